@@ -1,0 +1,154 @@
+"""The Beam stage: episodes from any source become sharded TFRecords with every state in them.
+
+A chunk of episodes becomes one shard, named by its place in the split. No step groups the data, so
+memory stays flat, and the records do not depend on how the runner shares out the work.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from worldstep.components import questions
+from worldstep.data import records
+from worldstep.data.episode import SYNTHETIC, Episode
+from worldstep.data.errors import InputError
+from worldstep.data.manifest import Manifest
+from worldstep.data.progress import log
+from worldstep.data.replay import Trace, infer_actions, replay, spelled
+from worldstep.data.sources import Chunk, Part, Source, in_usual_order
+from worldstep.data.supervision import Supervision, within_budget
+from worldstep.data.tokenizer import host_words
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.registry import get_world
+
+# DirectRunner would try to download Prism first. The unused image stops TFX from building a
+# source package for workers that do not exist.
+LOCAL_BEAM_ARGS = ("--runner=FnApiRunner", "--sdk_container_image=unused")
+
+_SELECTING_SPLITS = ("train", "dev")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    world: str
+    supervision: Supervision
+    seed: int  # of the label budget
+    records_root: str
+    questions_root: str
+
+
+def prepare(
+    source: Source, preparation: Preparation, beam_args: Sequence[str] = LOCAL_BEAM_ARGS
+) -> Manifest:
+    manifest = _run_beam(source, preparation, beam_args)
+    if "dev" not in manifest.splits and source.with_dev_fold() != source:
+        log.info("The file has no dev split, so a fold of train is used.")
+        manifest = _run_beam(source.with_dev_fold(), preparation, beam_args)
+    for split in _SELECTING_SPLITS:
+        if split not in manifest.splits:
+            needs = "a train split, and either a dev split or two episodes to take a fold from"
+            raise InputError(f"{source.config.path}: a run needs {needs}")
+        if not manifest.splits[split]["labelled"]:
+            raise InputError(f"{source.config.path}: no turn of the {split} split is labelled")
+    sizes = {name: manifest.splits[name]["episodes"] for name in in_usual_order(manifest.splits)}
+    log.info("Prepared %s.", ", ".join(f"{name} {size:,}" for name, size in sizes.items()))
+    return manifest
+
+
+def _run_beam(source: Source, preparation: Preparation, beam_args: Sequence[str]) -> Manifest:
+    parts = source.parts()
+    try:
+        with beam.Pipeline(options=PipelineOptions(list(beam_args))) as pipeline:
+            _ = (
+                pipeline
+                | "ListParts" >> beam.Create(parts, reshuffle=True)
+                | "ReadChunks" >> beam.FlatMap(_read_chunks)
+                | "WriteShards" >> beam.Map(write_shards, preparation)
+                | "Summarise" >> beam.CombineGlobally(_merge)
+                | "WriteManifest" >> beam.Map(_save, preparation.records_root)
+            )
+    except InputError as error:
+        raise InputError(str(error).partition(" [while running")[0]) from None
+    return Manifest.load(preparation.records_root)
+
+
+def _read_chunks(part: Part) -> Iterator[Chunk]:
+    yield from part.chunks()
+
+
+def _merge(parts: list[Manifest]) -> Manifest:
+    return Manifest.merge(parts)
+
+
+def _save(manifest: Manifest, root: str) -> None:
+    manifest.save(root)
+
+
+def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
+    world, split, name = get_world(preparation.world), chunk.split, f"{chunk.number:06d}"
+    budget = preparation.supervision if split in _SELECTING_SPLITS else "all"
+    episodes = chunk.episodes
+    if budget != "all":
+        episodes = [within_budget(e, budget, preparation.seed) for e in _implied(world, episodes)]
+    traces = replay(world, episodes)
+
+    if split != "train":
+        whole = traces if budget == "all" else replay(world, chunk.episodes)
+        gold = [spelled(world, trace) for trace in whole]
+        budgeted = gold if budget == "all" else episodes
+        questions.write_gold(preparation.questions_root, split, name, gold)
+        asked = (
+            question
+            for pair in zip(gold, budgeted, strict=True)
+            for question in questions.questions(world, split, *pair)
+        )
+        folder = records.split_folder(preparation.questions_root, questions.QUESTION_SPLIT)
+        records.write_shard(folder, f"{split}-{name}", asked)
+
+    impossible = infer_actions(world, traces)
+    random.Random(chunk.number).shuffle(traces)
+    folder = records.split_folder(preparation.records_root, split)
+    records.write_shard(folder, name, (records.encode(world, trace) for trace in traces))
+    return _summary(world, split, traces, impossible)
+
+
+def _implied(world: World, episodes: list[Episode]) -> list[Episode]:
+    """Fills in states that only actions give, so that the budget can choose among them."""
+    lacking = [index for index, episode in enumerate(episodes) if None in episode.states]
+    traces = replay(world, [episodes[index] for index in lacking])
+    filled = {index: spelled(world, trace) for index, trace in zip(lacking, traces, strict=True)}
+    return [filled.get(index, episode) for index, episode in enumerate(episodes)]
+
+
+def _summary(world: World, split: str, traces: list[Trace], impossible: int) -> Manifest:
+    acted = [actions for trace in traces for actions in trace.actions if actions is not None]
+    counts = Counter(
+        episodes=len(traces),
+        synthetic=sum(trace.episode.tags.get("source") == SYNTHETIC for trace in traces),
+        labelled=sum(state is not None for trace in traces for state in trace.states[1:]),
+        acted=len(acted),
+        impossible=impossible,
+    )
+    summary = Manifest({split: counts})
+    if split not in _SELECTING_SPLITS:
+        return summary
+
+    said = Counter(line for trace in traces for line in trace.episode.instructions)
+    words = host_words(list(said), world.phrases)
+    summary.longest.update(
+        instruction=max(map(len, words.values())),
+        episode=max(sum(len(words[line]) for line in t.episode.instructions) for t in traces),
+        turns=max(len(trace.actions) for trace in traces),
+        actions=max(map(len, acted), default=0),
+    )
+    if split == "train":
+        for line, count in said.items():
+            for word in words[line]:
+                summary.words[word] += count
+        taken = Counter(action for actions in acted for action in actions)
+        summary.actions.update({world.action_names[a]: count for a, count in taken.items()})
+    return summary

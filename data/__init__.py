@@ -1,0 +1,1 @@
+"""Worlds, episodes, file formats, generators and records. Knows no model."""

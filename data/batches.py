@@ -1,0 +1,61 @@
+"""Streams records into batches whose shapes come from a few length buckets."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from worldstep.data import records
+
+Batch = dict[str, tf.Tensor]
+
+_PARSED_AT_ONCE = 256
+_SHUFFLE_BUFFER = 20_000
+_OPEN_SHARDS = 256
+
+
+def read_records(root: str, split: str, *, seed: int, endless: bool) -> tf.data.Dataset:
+    """Batches of parsed records. `endless` shuffles and repeats them, for training.
+
+    Files often come sorted by command. Each shard is shuffled when written, so reading many at a
+    time mixes the whole split without holding it in memory.
+    """
+    paths = records.shards(root, split)
+    files = tf.data.Dataset.from_tensor_slices(paths)
+    if endless:
+        files = files.shuffle(len(paths), seed)
+    dataset = files.interleave(
+        lambda path: tf.data.TFRecordDataset(path, "GZIP", buffer_size=2**16),
+        cycle_length=min(len(paths), _OPEN_SHARDS),
+    )
+    if endless:
+        dataset = dataset.shuffle(_SHUFFLE_BUFFER, seed).repeat()
+    return dataset.batch(_PARSED_AT_ONCE).map(records.parse)
+
+
+def length_buckets(longest: int, smallest: int, growth: float = 1.25) -> list[int]:
+    """Padded lengths up to `longest`, each at most about `growth` times the one before."""
+    lengths = [min(smallest, longest)]
+    while lengths[-1] < longest:
+        lengths.append(min(longest, max(lengths[-1] + 2, round(lengths[-1] * growth))))
+    return lengths
+
+
+def bucketed(examples: tf.data.Dataset, lengths: Sequence[int], size: int) -> tf.data.Dataset:
+    """Groups examples of like `length` and equal `slots`, as (batch, its padded length).
+
+    A short last batch is filled with copies, and `real` is 0 for those.
+    """
+
+    def bucket(length: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.cast(length > tf.constant(lengths[:-1], tf.int32), tf.int32))
+
+    def key(example: Batch) -> tf.Tensor:
+        return tf.cast(example["slots"] * len(lengths) + bucket(example["length"]), tf.int64)
+
+    def fill(batch: Batch) -> tuple[Batch, tf.Tensor]:
+        count, rows = tf.shape(batch["length"])[0], tf.range(size)
+        full = {name: tf.gather(values, rows % count) for name, values in batch.items()}
+        full["real"] = tf.cast(rows < count, tf.float32)
+        return full, tf.gather(lengths, bucket(batch["length"][0]))
+
+    return examples.group_by_window(key, lambda _, window: window.batch(size), size).map(fill)

@@ -1,0 +1,68 @@
+"""The episode that every reader and generator yields, and a model's prediction for it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from worldstep.data.errors import InputError
+
+NO_STATE = "?"
+SYNTHETIC = "synthetic"
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A first state and instructions, with what is known of each turn.
+
+    `states[i]` is the state after instruction `i`, and `actions[i]` the actions that carry it out.
+    Either is None where it is not known. A list that is left out becomes all None.
+    """
+
+    id: str
+    world: str
+    state: str
+    instructions: list[str]
+    states: list[str | None] = field(default_factory=list)
+    actions: list[list[str] | None] = field(default_factory=list)
+    tags: dict[str, Any] = field(default_factory=dict)
+    origin: str = field(default="", compare=False, repr=False)  # "FILE, line N", for messages
+
+    def __post_init__(self) -> None:
+        turns = len(self.instructions)
+        for name in ("states", "actions"):
+            given = len(getattr(self, name))
+            if not given:
+                object.__setattr__(self, name, [None] * turns)
+            elif given != turns:
+                raise InputError(f"{name!r} has {given} entries for {turns} instructions")
+
+    @property
+    def place(self) -> str:
+        return self.origin or f"episode {self.id!r}"
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "id": self.id,
+            "world": self.world,
+            "state": self.state,
+            "instructions": self.instructions,
+        }
+        if any(state is not None for state in self.states):
+            fields["states"] = self.states
+        if any(actions is not None for actions in self.actions):
+            fields["actions"] = self.actions
+        if self.tags:
+            fields["tags"] = self.tags
+        return fields
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A model's answer for each instruction. A state is None where the model wrote no valid one."""
+
+    id: str
+    states: list[str | None] = field(default_factory=list)
+    actions: list[list[str]] | None = None
+    confidence: list[float] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}

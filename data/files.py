@@ -1,0 +1,75 @@
+"""File access for local paths and bucket URLs. Local paths never import TensorFlow."""
+
+import hashlib
+import io
+import os
+from typing import IO, Any
+
+from worldstep.data.errors import InputError
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def _gfile() -> Any:
+    import tensorflow as tf
+
+    return tf.io.gfile
+
+
+def exists(path: str) -> bool:
+    return bool(_gfile().exists(path)) if is_remote(path) else os.path.exists(path)
+
+
+def is_folder(path: str) -> bool:
+    return bool(_gfile().isdir(path)) if is_remote(path) else os.path.isdir(path)
+
+
+def names_in(folder: str) -> list[str]:
+    names = _gfile().listdir(folder) if is_remote(folder) else os.listdir(folder)
+    return sorted(name.rstrip("/") for name in names)
+
+
+class _RemoteReader(io.RawIOBase):
+    def __init__(self, path: str) -> None:
+        self._file = _gfile().GFile(path, "rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._file.read(len(buffer))
+        buffer[: len(block)] = block
+        return len(block)
+
+
+def open_binary(path: str) -> IO[bytes]:
+    if not exists(path):
+        raise InputError(f"{path}: no such file or folder")
+    if is_folder(path):
+        raise InputError(f"{path}: this is a folder; name a file in it")
+    try:
+        return io.BufferedReader(_RemoteReader(path)) if is_remote(path) else open(path, "rb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def digest(path: str) -> str:
+    sha = hashlib.sha256()
+    with open_binary(path) as file:
+        while block := file.read(2**20):
+            sha.update(block)
+    return sha.hexdigest()
+
+
+def write_bytes(path: str, contents: bytes) -> None:
+    """Writes a whole file, and makes its folder if need be."""
+    if is_remote(path):
+        _gfile().makedirs(os.path.dirname(path))
+        with _gfile().GFile(path, "wb") as remote:
+            remote.write(contents)
+        return
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(contents)

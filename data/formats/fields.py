@@ -1,0 +1,129 @@
+"""Checks and tidies the values that every reader hands to an `Episode`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from worldstep.data.episode import NO_STATE, Episode
+from worldstep.data.errors import InputError, excerpt
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.registry import BUILT_IN
+
+T = TypeVar("T")
+
+_KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
+
+
+@dataclass
+class Reading:
+    """What is known while one file is read. The first episode settles the world."""
+
+    world: World | None
+    labels: bool  # False leaves gold states and actions unread
+    origin: str = ""
+    position: int = 0  # in the split: the id of an example that has none
+
+    def world_of(self, states: Sequence[str]) -> World:
+        self.world = self.world or detect_world(states)
+        return self.world
+
+    def expect(self, world: World) -> World:
+        if self.world is not None and self.world.name != world.name:
+            raise InputError(f"this is a {world.name} episode, where {self.world.name} is expected")
+        self.world = self.world or world
+        return self.world
+
+    def identifier(self, given: Any) -> str:
+        if given is None or given == "":
+            return str(self.position)
+        if not isinstance(given, str | int):
+            raise InputError(f"the id must be text or a whole number, not {excerpt(given)}")
+        return str(given).strip()
+
+    def episode(
+        self,
+        identifier: Any,
+        state: str,
+        instructions: Sequence[Any],
+        states: Sequence[Any],
+        actions: Sequence[Any] = (),
+        tags: dict[str, Any] | None = None,
+    ) -> Episode:
+        if not self.labels:
+            states, actions = (), ()
+        world = self.world_of([state, *(text for text in states if isinstance(text, str))])
+        if not instructions:
+            raise InputError("the episode has no instructions")
+        return Episode(
+            self.identifier(identifier),
+            world.name,
+            self._first_state(world, state),
+            [instruction(text, turn) for turn, text in enumerate(instructions)],
+            [_gold_state(world, text) for text in states],
+            [_gold_actions(world, names) for names in actions],
+            tags or {},
+            self.origin,
+        )
+
+    def _first_state(self, world: World, text: str) -> str:
+        try:
+            return world.canonical(text)
+        except InputError:
+            for other in BUILT_IN.values():
+                if text.strip() and is_state(other, text):
+                    self.expect(other)
+            raise
+
+
+def is_state(world: World, text: str) -> bool:
+    try:
+        world.parse(text)
+    except InputError:
+        return False
+    return True
+
+
+def detect_world(states: Sequence[str]) -> World:
+    """The built-in world that can spell most of these states."""
+    written = [text for text in states if text.strip()] or states
+    counts = {name: sum(is_state(w, text) for text in written) for name, w in BUILT_IN.items()}
+    best = max(counts, key=lambda name: counts[name])
+    if not counts[best]:
+        raise InputError(f"{excerpt(states[0])} is not a state of {', '.join(BUILT_IN)}")
+    return BUILT_IN[best]
+
+
+def typed(value: Any, kind: type[T], name: str) -> T:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {_KINDS[kind]}, not {excerpt(value)}")
+    return value
+
+
+def required(fields: dict[str, Any], key: str, kind: type[T]) -> T:
+    if key not in fields:
+        raise InputError(f"{key!r} is missing")
+    return typed(fields[key], kind, repr(key))
+
+
+def optional(fields: dict[str, Any], key: str, kind: type[T]) -> T:
+    return kind() if fields.get(key) is None else typed(fields[key], kind, repr(key))
+
+
+def instruction(text: Any, turn: int) -> str:
+    words = typed(text, str, f"instruction {turn + 1}").split()
+    if not words:
+        raise InputError(f"instruction {turn + 1} is empty")
+    return " ".join(words)
+
+
+def _gold_state(world: World, text: Any) -> str | None:
+    if text is None or typed(text, str, "a state").strip() == NO_STATE:
+        return None
+    return world.canonical(text)
+
+
+def _gold_actions(world: World, names: Any) -> list[str] | None:
+    if names is None:
+        return None
+    ids = [world.action_id(typed(n, str, "an action")) for n in typed(names, list, "a turn's actions")]
+    return [world.action_names[action] for action in ids]

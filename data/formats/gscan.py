@@ -1,0 +1,72 @@
+"""gSCAN's official example. The objects' order and the target fields are never passed on."""
+
+from typing import Any
+
+from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError, excerpt
+from worldstep.data.formats.fields import Reading, instruction, required, typed
+from worldstep.data.worlds.registry import BUILT_IN
+from worldstep.data.worlds.spelling import HEADINGS, MAX_GRID_SIDE, Grid
+
+
+def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
+    world = reading.expect(BUILT_IN["gscan"])
+    situation = required(fields, "situation", dict)
+    side = _integer(situation, "grid_size", 1, MAX_GRID_SIDE)
+    agent = _cell(required(situation, "agent_position", dict), side)
+    heading = _integer(situation, "agent_direction", 0, len(HEADINGS) - 1)
+
+    placed = situation.get("placed_objects")
+    if not isinstance(placed, list):
+        placed = required(situation, "placed_objects", dict).values()
+    cells: dict[int, str] = {}
+    for entry in placed:
+        cell = _cell(required(typed(entry, dict, "a placed object"), "position", dict), side)
+        if cell in cells:
+            raise InputError(f"cell {cell // side},{cell % side} holds two objects")
+        cells[cell] = word = _object(required(entry, "object", dict))
+        if word not in world.layout.words:
+            raise InputError(f"{excerpt(word)} is not a gSCAN colour, shape and size")
+
+    actions = None
+    if reading.labels and fields.get("target_commands") is not None:
+        ids = [world.action_id(token) for token in _tokens(fields, "target_commands")]
+        actions = [world.action_names[action] for action in ids]
+    command = instruction(" ".join(_tokens(fields, "command")).lower(), 0)
+    return Episode(
+        reading.identifier(fields.get("id")),
+        world.name,
+        Grid.write(side, agent, heading, cells),
+        [command],
+        actions=[actions],
+        origin=reading.origin,
+    )
+
+
+def _tokens(fields: dict[str, Any], key: str) -> list[str]:
+    if isinstance(fields.get(key), list):
+        return [typed(token, str, f"a token of {key!r}") for token in fields[key]]
+    return [token for token in required(fields, key, str).split(",") if token.strip()]
+
+
+def _integer(fields: dict[str, Any], key: str, low: int, high: int) -> int:
+    """The official files write most numbers as strings."""
+    if key not in fields:
+        raise InputError(f"{key!r} is missing")
+    value = fields[key]
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = low - 1.0
+    if not (low <= number <= high and number.is_integer()) or value is True or value is False:
+        raise InputError(f"{key!r} must be a whole number from {low} to {high}, not {excerpt(value)}")
+    return int(number)
+
+
+def _cell(position: dict[str, Any], side: int) -> int:
+    return _integer(position, "row", 0, side - 1) * side + _integer(position, "column", 0, side - 1)
+
+
+def _object(fields: dict[str, Any]) -> str:
+    colour, shape = required(fields, "color", str), required(fields, "shape", str)
+    return f"{colour.strip()},{shape.strip()},{_integer(fields, 'size', 1, 4)}".lower()

@@ -1,0 +1,136 @@
+"""Streams the examples of a JSON file: one a line, a list, or gSCAN's object of splits.
+
+Values are decoded one at a time from a sliding window, so memory stays flat on a file of
+gigabytes, and each comes with its line number, which event parsers do not give.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.formats.text import MAX_RECORD_CHARS, TextFile
+
+_BLOCK_CHARS = 2**20
+_SPACE = re.compile(r"\s*")
+_SPLITS = re.compile(r'"examples"\s*:\s*\{\s*"[^"]*"\s*:\s*\[')
+
+
+class Item(NamedTuple):
+    split: str | None
+    line: int
+    value: Any
+
+
+def holds_splits(file: TextFile) -> bool:
+    return file.head.lstrip().startswith("{") and _SPLITS.search(file.head) is not None
+
+
+def json_items(file: TextFile) -> Iterator[Item]:
+    start = file.head.lstrip()
+    if holds_splits(file):
+        yield from _Window(file).splits()
+    elif start.startswith("[") or start.partition("\n")[0].strip() == "{":
+        yield from _Window(file).documents()
+    else:
+        for number, line in file.lines():
+            if not line.isspace():
+                try:
+                    value = orjson.loads(line)
+                except orjson.JSONDecodeError as error:
+                    raise _malformed(file.at(number), error.msg) from None
+                yield Item(None, number, value)
+
+
+def _malformed(origin: str, cause: str) -> InputError:
+    return located(origin, f"malformed JSON ({cause})")
+
+
+class _Window:
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._decoder = json.JSONDecoder()
+        self._text = ""
+        self._at = 0
+        self._line = 1
+
+    def documents(self) -> Iterator[Item]:
+        while start := self._peek():
+            if start == "[":
+                yield from self._list(None)
+            else:
+                yield Item(None, self._line, self._value())
+
+    def splits(self) -> Iterator[Item]:
+        for key in self._keys():
+            if key != "examples":
+                self._value()
+                continue
+            for split in self._keys():
+                yield from self._list(split)
+        if self._peek():
+            raise _malformed(self._file.at(self._line), "more text after the end")
+
+    def _list(self, split: str | None) -> Iterator[Item]:
+        for _ in self._members("[", "]"):
+            yield Item(split, self._line, self._value())
+
+    def _keys(self) -> Iterator[str]:
+        for _ in self._members("{", "}"):
+            key = self._value()
+            self._take(":")
+            yield str(key)
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        while self._peek() != closing:
+            yield
+            if self._peek() != closing:
+                self._take(",")
+        self._take(closing)
+
+    def _take(self, mark: str) -> None:
+        if (found := self._peek()) != mark:
+            seen = excerpt(found) if found else "the end of the file"
+            raise _malformed(self._file.at(self._line), f"expected {mark!r}, found {seen}")
+        self._at += 1
+
+    def _peek(self) -> str:
+        """The next character that is not a space; empty at the end of the file."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self._advance(space.end() if space else self._at)
+            if self._at < len(self._text) or not self._extend():
+                return self._text[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = self._decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                line = self._line + self._text.count("\n", self._at, error.pos)
+                if len(self._text) - self._at > MAX_RECORD_CHARS or not self._extend():
+                    raise _malformed(self._file.at(line), error.msg) from None
+            except (RecursionError, ValueError):
+                cause = "a value is nested too deeply, or too large"
+                raise _malformed(self._file.at(self._line), cause) from None
+            else:
+                # A number near the window's edge may go on in the next block.
+                if end + 2 < len(self._text) or not self._extend():
+                    self._advance(end)
+                    return value
+
+    def _advance(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _extend(self) -> bool:
+        block = self._file.read(_BLOCK_CHARS)
+        if block:
+            self._text, self._at = self._text[self._at :] + block, 0
+            self._file.check_decoded(self._text, self._line)
+        return bool(block)

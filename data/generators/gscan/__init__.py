@@ -1,0 +1,1 @@
+"""The gSCAN benchmark, generated from its rules."""

@@ -1,0 +1,1 @@
+"""Synthetic episodes in the SCONE worlds."""

@@ -1,0 +1,93 @@
+"""The TFRecord of an episode, with every state in it. docs/formats.md lists the features."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from worldstep.data.replay import Trace
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.spelling import State
+
+UNKNOWN_COUNT = -1
+
+_FEATURES = {
+    "slots": tf.io.FixedLenFeature([], tf.int64),
+    "instructions": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
+    "states": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
+    "labelled": tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True),
+    "actions": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
+    "action_counts": tf.io.FixedLenSequenceFeature([], tf.int64, True, UNKNOWN_COUNT),
+    "steps": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
+}
+
+
+def serialize(features: Mapping[str, Sequence[Any]]) -> bytes:
+    """A `tf.Example` of lists that are not empty, each of integers, text or bytes."""
+    example = tf.train.Example()
+    for name, values in features.items():
+        feature = example.features.feature[name]
+        if isinstance(values[0], int):
+            feature.int64_list.value.extend(values)
+        else:
+            feature.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
+    return bytes(example.SerializeToString(deterministic=True))
+
+
+def encode(world: World, trace: Trace) -> bytes:
+    names = world.action_names
+    return serialize(
+        {
+            "id": [trace.episode.id],
+            "world": [world.name],
+            "slots": [max(len(state) for state in trace.states if state is not None)],
+            "instructions": trace.episode.instructions,
+            "states": [_packed(state) for state in trace.states],
+            "labelled": [int(state is not None) for state in trace.states[1:]],
+            "actions": [",".join([names[a] for a in turn or ()]) for turn in trace.actions],
+            "action_counts": [UNKNOWN_COUNT if t is None else len(t) for t in trace.actions],
+            "steps": [_packed(steps) for steps in trace.steps],
+        }
+    )
+
+
+def parse(serialized: tf.Tensor) -> dict[str, tf.Tensor]:
+    """A batch of records as [batch, turns] tensors (`states` has one more), and `slots`."""
+    features = tf.io.parse_example(serialized, _FEATURES)
+    return {
+        name: tf.cast(values, tf.int32) if values.dtype == tf.int64 else values
+        for name, values in features.items()
+    }
+
+
+def unpack(packed: tf.Tensor, count: Any, slots: Any, fields: int) -> tf.Tensor:
+    """string[batch] to int32[batch, count, slots, fields], cut or padded with zeros to `count`."""
+    values = tf.io.decode_raw(packed, tf.uint8, fixed_length=count * slots * fields)
+    return tf.cast(tf.reshape(values, [-1, count, slots, fields]), tf.int32)
+
+
+def split_folder(root: str, split: str) -> str:
+    """The layout of a TFX Examples artifact."""
+    return os.path.join(root, f"Split-{split}")
+
+
+def write_shard(folder: str, name: str, records: Iterable[bytes]) -> None:
+    """Writing it again replaces it whole, so a runner may retry the work."""
+    tf.io.gfile.makedirs(folder)
+    # Outside the split's folder, where every file is read as a shard.
+    partial = f"{folder}.{name}.{os.urandom(4).hex()}.partial"
+    with tf.io.TFRecordWriter(partial, tf.io.TFRecordOptions("GZIP", compression_level=2)) as file:
+        for record in records:
+            file.write(record)
+    tf.io.gfile.rename(partial, os.path.join(folder, f"{name}.tfrecord.gz"), overwrite=True)
+
+
+def shards(root: str, split: str) -> list[str]:
+    folder = split_folder(root, split)
+    return [os.path.join(folder, name) for name in sorted(tf.io.gfile.listdir(folder))]
+
+
+def _packed(states: State | None) -> bytes:
+    return b"" if states is None else states.astype(np.uint8).tobytes()

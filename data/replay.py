@@ -1,0 +1,136 @@
+"""Replays episodes through their world, to fill in the actions and states within each turn."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError, located
+from worldstep.data.worlds.arrays import pick
+from worldstep.data.worlds.base import END, World
+from worldstep.data.worlds.spelling import State
+
+T = TypeVar("T")
+
+_CELLS_AT_ONCE = 2**22  # bounds the memory of one batch of replayed states
+
+
+@dataclass
+class Trace:
+    """An episode as integers. Each list has None where the turn's value is not known."""
+
+    episode: Episode
+    states: list[State | None]  # the first state, then the state after each turn
+    actions: list[list[int] | None]
+    steps: list[State | None]  # [actions, slots, fields]: the state after each action
+
+
+def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def replay(world: World, episodes: Sequence[Episode]) -> list[Trace]:
+    """Runs the given actions, and so learns the states that follow from them.
+
+    Actions that are illegal, or that miss a state given beside them, are an error. Those of a turn
+    whose first state is not known cannot be run, and are dropped.
+    """
+    traces = [_parse(world, episode) for episode in episodes]
+    for turn in range(max((len(trace.actions) for trace in traces), default=0)):
+        _replay_turn(world, traces, turn)
+    return traces
+
+
+def infer_actions(world: World, traces: Sequence[Trace]) -> int:
+    """Finds the action between two known states, where a turn is at most one action.
+
+    Returns how many transitions no action explains. Their actions stay unknown.
+    """
+    if world.max_actions != 1:
+        return 0
+    by_size: dict[int, list[tuple[Trace, int, State, State]]] = defaultdict(list)
+    for trace in traces:
+        for turn, (before, after) in enumerate(pairwise(trace.states)):
+            if trace.actions[turn] is None and before is not None and after is not None:
+                by_size[before.size].append((trace, turn, before, after))
+
+    impossible = 0
+    for size, group in by_size.items():
+        for batch in chunked(group, max(1, _CELLS_AT_ONCE // (size * len(world.actions)))):
+            rows, actions, results = world.successors(np.stack([item[2] for item in batch]))
+            hits = (results == np.stack([item[3] for item in batch])[rows]).all(axis=(1, 2))
+            # The first hit of each row wins. That is END where the state is unchanged.
+            explained, first = np.unique(rows[hits], return_index=True)
+            impossible += len(batch) - len(explained)
+            for row, action in zip(explained.tolist(), actions[hits][first].tolist(), strict=True):
+                trace, turn, _, after = batch[row]
+                taken = [] if action == END else [action]
+                trace.actions[turn], trace.steps[turn] = taken, after[None][: len(taken)]
+    return impossible
+
+
+def spelled(world: World, trace: Trace) -> Episode:
+    """The trace's episode, with the states that its actions imply."""
+    states = [None if state is None else world.format(state) for state in trace.states[1:]]
+    return replace(trace.episode, states=states)
+
+
+def _parse(world: World, episode: Episode) -> Trace:
+    try:
+        texts = [episode.state, *episode.states]
+        states = [None if text is None else world.parse(text) for text in texts]
+        if len({len(state) for state in states if state is not None}) > 1:
+            raise InputError("the grid changes size within the episode")
+        actions = [
+            None if names is None else [world.action_id(name) for name in names]
+            for names in episode.actions
+        ]
+    except InputError as error:
+        raise located(episode.place, error) from None
+    return Trace(episode, states, actions, [None] * len(actions))
+
+
+def _replay_turn(world: World, traces: Sequence[Trace], turn: int) -> None:
+    by_size: dict[int, list[tuple[Trace, State, list[int]]]] = defaultdict(list)
+    for trace in traces:
+        if turn < len(trace.actions):
+            start, actions = trace.states[turn], trace.actions[turn]
+            if start is None:
+                trace.actions[turn] = None
+            elif actions is not None:
+                by_size[start.size].append((trace, start, actions))
+    for size, group in by_size.items():
+        group.sort(key=lambda item: -len(item[2]))
+        for batch in chunked(group, max(1, _CELLS_AT_ONCE // (size * (len(group[0][2]) + 1)))):
+            _replay_batch(world, batch, turn)
+
+
+def _replay_batch(world: World, batch: list[tuple[Trace, State, list[int]]], turn: int) -> None:
+    """`batch` is longest first, so the rows that still act are always a prefix."""
+    lengths = np.array([len(actions) for _, _, actions in batch])
+    starts = np.cumsum(lengths) - lengths
+    flat = np.array([action for _, _, actions in batch for action in actions], np.int32)
+    state = np.stack([start for _, start, _ in batch])
+    steps = np.empty((len(flat), *state.shape[1:]), np.int32)
+    for step in range(lengths[0]):
+        index = starts[lengths > step] + step
+        state = state[: len(index)]
+        for row in np.flatnonzero(~pick(world.legal(state), flat[index]))[:1]:
+            name = world.action_names[flat[index[row]]]
+            cause = f"turn {turn + 1}: {name!r} is not legal in {world.format(state[row])!r}"
+            raise located(batch[row][0].episode.place, cause)
+        steps[index] = state = world.apply(state, flat[index])
+
+    for (trace, start, actions), offset in zip(batch, starts.tolist(), strict=True):
+        trace.steps[turn] = steps[offset : offset + len(actions)]
+        reached, given = steps[offset + len(actions) - 1] if actions else start, trace.states[turn + 1]
+        if given is not None and not np.array_equal(given, reached):
+            cause = f"turn {turn + 1}: its actions give {world.format(reached)!r}, not its state"
+            raise located(trace.episode.place, cause)
+        trace.states[turn + 1] = reached

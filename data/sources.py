@@ -1,0 +1,198 @@
+"""Turns a folder, a file or a generator into parts that workers can read independently."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from worldstep.data import files
+from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.formats.detect import has_splits, stream_splits
+from worldstep.data.generators.catalog import generated
+from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.replay import chunked
+from worldstep.data.supervision import stable_hash
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.registry import get_world
+
+CHUNK_EPISODES = 4096
+DEV_FOLD_PERCENT = 10
+
+# gSCAN's splits, with the letters that papers give them.
+SPLIT_LETTERS = {
+    "test": "A",
+    "visual_easier": "B",
+    "visual": "C",
+    "situational_1": "D",
+    "situational_2": "E",
+    "contextual": "F",
+    "adverb_1": "G",
+    "adverb_2": "H",
+    "target_lengths": "I",
+}
+USUAL_SPLITS = ("train", "dev", *SPLIT_LETTERS)
+_SPLIT_NAME = re.compile(r"[a-z0-9_]+")
+
+
+@dataclass(frozen=True)
+class DataConfig(GeneratorOptions):
+    """Files at `path` or, without it, a generated dataset. `seed` also draws a dev fold."""
+
+    path: str | None = None
+    eval_limit: int | None = 2000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.path == "":
+            raise InputError("path is empty")
+
+    @property
+    def generator_options(self) -> GeneratorOptions:
+        return GeneratorOptions(**{f.name: getattr(self, f.name) for f in fields(GeneratorOptions)})
+
+
+class Chunk(NamedTuple):
+    """Consecutive episodes of a split. Its number is the same however the work is shared out."""
+
+    split: str
+    number: int
+    episodes: list[Episode]
+
+
+@dataclass(frozen=True)
+class FilePart:
+    path: str
+    world: str
+    split: str  # for episodes whose file does not name one
+    fold_seed: int | None = None  # if set, a dev fold is taken from train
+
+    def chunks(self) -> Iterator[Chunk]:
+        named = stream_splits(self.path, get_world(self.world))
+        seen: set[str] = set()
+        for name, pairs in groupby(named, lambda pair: pair[0] or self.split):
+            if not _SPLIT_NAME.fullmatch(name) or name in seen:
+                cause = f"split {excerpt(name)} is repeated, or has more than a-z, 0-9 and _"
+                raise located(self.path, cause)
+            seen.add(name)
+            for number, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
+                yield from self._folded(Chunk(name, number, episodes))
+
+    def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
+        # Whole ids are drawn, because pieces of one episode may share theirs.
+        ids = {episode.id for episode in chunk.episodes}
+        if self.fold_seed is None or chunk.split != "train" or len(ids) < 2:
+            yield chunk
+            return
+        drawn = sorted(ids, key=lambda name: stable_hash(self.fold_seed, name))
+        dev = set(drawn[: max(1, len(ids) * DEV_FOLD_PERCENT // 100)])
+        yield Chunk("train", chunk.number, [e for e in chunk.episodes if e.id not in dev])
+        yield Chunk("dev", chunk.number, [e for e in chunk.episodes if e.id in dev])
+
+
+@dataclass(frozen=True)
+class GeneratedPart:
+    dataset: str
+    options: GeneratorOptions
+    split: str
+    number: int
+
+    def chunks(self) -> Iterator[Chunk]:
+        start = self.number * CHUNK_EPISODES
+        source = generated(self.dataset, self.options)
+        episodes = list(source.episodes(self.split, start, start + CHUNK_EPISODES))
+        yield Chunk(self.split, self.number, episodes)
+
+
+Part = FilePart | GeneratedPart
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a run's episodes come from."""
+
+    dataset: str
+    config: DataConfig
+    taken: list[FilePart] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+
+    def parts(self) -> list[Part]:
+        if self.taken:
+            return list(self.taken)
+        options = self.config.generator_options
+        return [
+            GeneratedPart(self.dataset, options, split, number)
+            for split, size in generated(self.dataset, options).sizes.items()
+            for number in range(-(-size // CHUNK_EPISODES))
+        ]
+
+    def with_dev_fold(self) -> "Source":
+        return replace(self, taken=[replace(p, fold_seed=self.config.seed) for p in self.taken])
+
+    def fingerprint(self) -> str:
+        """Changes with the data's contents, and not with where they lie."""
+        contents = [(part.split, files.digest(part.path)) for part in self.taken]
+        identity = (
+            (contents, self.config.seed)
+            if contents
+            else (self.dataset, asdict(self.config.generator_options))
+        )
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+
+
+def find_source(dataset: str, world: str, config: DataConfig) -> Source:
+    path = config.path
+    if path is None:
+        return Source(dataset, config)
+    if not files.is_folder(path):
+        lone = Source(dataset, config, [FilePart(path, world, "train")])
+        return lone if has_splits(path) else lone.with_dev_fold()
+
+    names = [name for name in files.names_in(path) if not name.startswith(".")]
+    taken: dict[str, FilePart] = {}
+    bundles: list[FilePart] = []
+    for name in names:
+        file = os.path.join(path, name)
+        split = _split_in_name(name, get_world(world).name)
+        if split is None or files.is_folder(file):
+            continue
+        if split not in USUAL_SPLITS and not _holds_episodes(file, get_world(world)):
+            continue
+        if has_splits(file):
+            bundles.append(FilePart(file, world, "train"))
+        elif split in taken:
+            raise InputError(f"{taken[split].path} and {file} are both the {split} split; keep one")
+        else:
+            taken[split] = FilePart(file, world, split)
+
+    bundled = "train" not in taken
+    if bundled and len(bundles) != 1:
+        expected = f"train.*, {get_world(world).name}-train.* or train_sequences.json"
+        raise InputError(f"{path}: no train split here; expected a file named {expected}")
+    parts = bundles if bundled else list(taken.values())
+    used = {os.path.basename(part.path) for part in parts}
+    source = Source(dataset, config, parts, [name for name in names if name not in used])
+    return source if bundled or "dev" in taken else source.with_dev_fold()
+
+
+def in_usual_order(splits: Iterable[str]) -> list[str]:
+    names = set(splits)
+    return [name for name in USUAL_SPLITS if name in names] + sorted(names - set(USUAL_SPLITS))
+
+
+def _split_in_name(name: str, world: str) -> str | None:
+    """None for another world's file, and for a variant such as `WORLD-train-orig`."""
+    stem = name.lower().partition(".")[0].removeprefix(f"{world.lower()}-")
+    stem = stem.removesuffix("_sequences")
+    return stem if _SPLIT_NAME.fullmatch(stem) else None
+
+
+def _holds_episodes(path: str, world: World) -> bool:
+    try:
+        next(stream_splits(path, world))
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,32 @@
+"""Small JSON documents that carry a format version."""
+
+import json
+from typing import Any
+
+from worldstep.data import files
+from worldstep.data.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def read_json(path: str) -> dict[str, Any]:
+    """The document without its version. One from a newer release is refused."""
+    with files.open_binary(path) as file:
+        try:
+            document = json.load(file)
+        except ValueError as error:
+            raise InputError(f"{path}: malformed JSON ({error})") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected a JSON object")
+    version = document.pop("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: this is format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade worldstep"
+        )
+    return document
+
+
+def write_json(path: str, document: dict[str, Any]) -> None:
+    versioned = {"format_version": FORMAT_VERSION} | document
+    files.write_bytes(path, json.dumps(versioned, indent=2).encode() + b"\n")

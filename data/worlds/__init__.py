@@ -1,0 +1,1 @@
+"""Worlds as batched array operations."""

@@ -1,0 +1,40 @@
+"""Lets one set of rules run on NumPy arrays and on tensors."""
+
+import functools
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # np.ndarray on the host, tf.Tensor in a graph
+
+
+def namespace(array: Array) -> Any:
+    """The NumPy API for this kind of array. TensorFlow is imported only for a tensor."""
+    if isinstance(array, np.ndarray):
+        return np
+    return _tensor_namespace()
+
+
+@functools.cache
+def _tensor_namespace() -> Any:
+    from worldstep.data.worlds import tensor_ops
+
+    return tensor_ops
+
+
+def pick(array: Array, index: Array) -> Array:
+    """One entry of each row: [batch, n, ...] and [batch] give [batch, ...]."""
+    if isinstance(array, np.ndarray):
+        return array[np.arange(len(array)), index]
+    return namespace(array).pick(array, index)
+
+
+def put(state: Array, slot: Array, contents: Array) -> Array:
+    """`state` with one slot of each row replaced: `slot` is [batch], `contents` [batch, fields]."""
+    if isinstance(state, np.ndarray):
+        changed = state.copy()
+        changed[np.arange(len(state)), slot] = contents
+        return changed
+    xp = namespace(state)
+    chosen = xp.arange(xp.shape(state)[1])[None, :] == slot[:, None]
+    return xp.where(chosen[:, :, None], contents[:, None, :], state)

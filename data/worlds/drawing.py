@@ -1,0 +1,29 @@
+"""A picture of a state that a terminal and a web page can both show."""
+
+from typing import NamedTuple
+
+PALETTE = {
+    "blue": "#3b82f6",
+    "brown": "#a16207",
+    "green": "#16a34a",
+    "orange": "#f97316",
+    "purple": "#a855f7",
+    "red": "#ef4444",
+    "yellow": "#d4b106",
+    "grey": "#8b8b8b",
+}
+
+
+class Glyph(NamedTuple):
+    """Text in a colour of `PALETTE`. It should make sense without the colour too."""
+
+    text: str
+    colour: str | None = None
+
+
+Cell = list[Glyph]
+Drawing = list[list[Cell]]  # rows of cells
+
+
+def place_numbers(count: int) -> list[Cell]:
+    return [[Glyph(str(place + 1), "grey")] for place in range(count)]

@@ -1,0 +1,81 @@
+"""An agent that walks on a square grid of any size, and pushes or pulls the objects there."""
+
+import math
+from itertools import product
+
+from worldstep.data.worlds.arrays import Array, namespace, pick, put
+from worldstep.data.worlds.base import Action, Field, Moves, World
+from worldstep.data.worlds.drawing import Drawing, Glyph
+from worldstep.data.worlds.spelling import HEADINGS, Grid, State
+
+SIZES = (1, 2, 3, 4)
+SHAPES = ("square", "cylinder", "circle")
+COLOURS = ("red", "green", "yellow", "blue")
+LIGHTEST_HEAVY = 3
+ROW_STEP, COLUMN_STEP = (0, 1, 0, -1), (1, 0, -1, 0)  # by heading
+
+SIZE, SHAPE, COLOUR, EFFORT, AGENT, HEADING = range(6)
+
+_WORDS = {
+    f"{colour},{shape},{size}{'+' * effort}": (size, s + 1, c + 1, effort)
+    for size, (s, shape), (c, colour) in product(SIZES, enumerate(SHAPES), enumerate(COLOURS))
+    for effort in range(2 if size >= LIGHTEST_HEAVY else 1)
+}
+
+
+class Gscan(World):
+    name = "gscan"
+    fields = (
+        Field("size", tuple(f"size{size}" for size in SIZES)),
+        Field("shape", SHAPES),
+        Field("colour", COLOURS),
+        Field("effort", ("strained",), visible=False),
+        Field("agent", ("agent",)),
+        Field("heading", HEADINGS),
+    )
+    layout = Grid(_WORDS)
+    moves = tuple(map(Action, ("walk", "turn left", "turn right", "push", "pull", "stay")))
+    example_state = "grid:6 agent:0,2,east 1,5:green,square,1 4,3:red,circle,3"
+    max_actions = 120
+    scored_by = "actions"
+    phrases = ("while spinning", "while zigzagging")
+
+    def transition(self, state: Array, move: Moves) -> Array:
+        xp = namespace(state)
+        side, _ = self.layout.extent(xp.shape(state)[1])
+        cell = xp.argmax(state[:, :, AGENT], axis=1)
+        here = pick(state, cell)  # [batch, fields]
+        size, effort, heading = here[:, SIZE], here[:, EFFORT], here[:, HEADING] - 1
+
+        way = xp.where(move.are("pull"), heading + 2, heading) % 4
+        row = cell // side + xp.take(ROW_STEP, way)
+        column = cell % side + xp.take(COLUMN_STEP, way)
+        inside = (row >= 0) & (row < side) & (column >= 0) & (column < side)
+        next_cell = xp.where(inside, row * side + column, cell)
+        there = pick(state, next_cell)
+
+        handles = (move.are("push") | move.are("pull")) & (size > 0)
+        enough = handles & ((size < LIGHTEST_HEAVY) | (effort > 0))
+        effort = xp.where(enough, 0, xp.where(handles, 1, effort))
+        carries = (enough & inside & (there[:, SIZE] == 0))[:, None]
+        advances = (move.are("walk") & inside)[:, None] | carries
+        turn = xp.where(move.are("turn right"), 1, xp.where(move.are("turn left"), 3, 0))
+
+        held = xp.concatenate([here[:, :EFFORT], effort[:, None]], axis=1)
+        agent = xp.stack([here[:, AGENT], (heading + turn) % 4 + 1], axis=1)
+        left = [xp.where(carries, 0, held), xp.where(advances, 0, agent)]
+        reached = [xp.where(carries, held, there[:, :AGENT]), xp.where(advances, agent, 0)]
+        # The agent's own cell is written last, because at an edge it is `next_cell` too.
+        state = put(state, next_cell, xp.concatenate(reached, axis=1))
+        return put(state, cell, xp.concatenate(left, axis=1))
+
+    def draw(self, state: State) -> Drawing:
+        def cell(contents: list[int]) -> list[Glyph]:
+            agent = Glyph("→↓←↑"[contents[HEADING] - 1] if contents[AGENT] else " ")
+            if not contents[SIZE]:
+                return [agent, Glyph(" · ", "grey")]
+            colour = COLOURS[contents[COLOUR] - 1]
+            return [agent, Glyph(f"{colour[0]}{'■▮●'[contents[SHAPE] - 1]}{contents[SIZE]}", colour)]
+
+        side = math.isqrt(len(state))
+        return [[cell(contents) for contents in row] for row in state.reshape(side, side, -1).tolist()]

@@ -1,0 +1,42 @@
+"""Finds a world by its built-in name, or by `module:Class`."""
+
+import functools
+import importlib
+import os
+import sys
+
+from worldstep.data.errors import InputError, unknown
+from worldstep.data.worlds.alchemy import Alchemy
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.gscan import Gscan
+from worldstep.data.worlds.scene import Scene
+from worldstep.data.worlds.tangrams import Tangrams
+
+BUILT_IN: dict[str, World] = {w.name: w for w in (Alchemy(), Scene(), Tangrams(), Gscan())}
+
+MAX_FIELD_VALUES = 255  # records keep a field in one byte
+
+
+@functools.cache
+def get_world(spec: str) -> World:
+    """The world that `spec` names. A user's module may lie in the working directory."""
+    if spec in BUILT_IN:
+        return BUILT_IN[spec]
+    module_name, colon, class_name = spec.partition(":")
+    if not (colon and module_name):
+        raise unknown("world", spec, [*BUILT_IN, "module:Class"])
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        world = getattr(importlib.import_module(module_name), class_name)()
+    except (ImportError, AttributeError, SyntaxError, TypeError) as error:
+        raise InputError(f"cannot load the world {spec!r}: {error}") from None
+    if not isinstance(world, World):
+        raise InputError(f"{spec!r} is not a subclass of worldstep.World")
+    for attribute in ("name", "fields", "layout", "moves", "example_state"):
+        if not hasattr(world, attribute):
+            raise InputError(f"the world {spec!r} does not declare {attribute!r}")
+    for field in world.fields:
+        if len(field.values) > MAX_FIELD_VALUES:
+            raise InputError(f"{spec!r}: field {field.name!r} has over {MAX_FIELD_VALUES} values")
+    return world

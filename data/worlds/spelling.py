@@ -1,0 +1,149 @@
+"""How a state is laid out and written, declared as data, with the host codec that follows from it.
+
+`graph_codec` builds the in-graph codec from the same declarations.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worldstep.data.errors import InputError, excerpt
+
+State = NDArray[np.int32]  # [slots, fields]
+Contents = tuple[int, ...]
+
+MAX_GRID_SIDE = 64
+HEADINGS = ("east", "south", "west", "north")
+
+
+@dataclass(frozen=True, eq=False)
+class _Words:
+    words: Mapping[str, Contents]  # lower case; the first word for some contents is the one written
+
+    @cached_property
+    def word_for(self) -> dict[Contents, str]:
+        return {contents: word for word, contents in reversed(list(self.words.items()))}
+
+    @cached_property
+    def width(self) -> int:
+        return len(next(iter(self.words.values())))
+
+    def _contents(self, word: str, item: str) -> Contents:
+        try:
+            return self.words[word]
+        except KeyError:
+            raise InputError(f"{excerpt(item)} is not something that this world holds") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Row(_Words):
+    """A fixed row of slots, written `1:word 2:word ...`.
+
+    Where all-zero contents have no word, the empty slots come last and are left out.
+    """
+
+    slots: int = field(kw_only=True)
+
+    @cached_property
+    def omits_empty(self) -> bool:
+        return (0,) * self.width not in self.word_for
+
+    def extent(self, slots: Any) -> tuple[Any, Any]:
+        """Rows and columns."""
+        return 1, self.slots
+
+    def parse(self, text: str) -> State:
+        items = text.lower().split()
+        if len(items) > self.slots or (len(items) < self.slots and not self.omits_empty):
+            bound = "at most " if self.omits_empty else ""
+            raise InputError(f"it has {len(items)} places, not {bound}{self.slots}")
+        state = np.zeros((self.slots, self.width), np.int32)
+        for slot, item in enumerate(items):
+            number, _, word = item.partition(":")
+            if number != str(slot + 1):
+                raise InputError(f"{excerpt(item)} should start with '{slot + 1}:'")
+            state[slot] = self._contents(word, item)
+        return state
+
+    def format(self, state: State) -> str:
+        return " ".join(
+            f"{slot + 1}:{self.word_for[tuple(contents)]}"
+            for slot, contents in enumerate(state.tolist())
+            if any(contents) or not self.omits_empty
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(_Words):
+    """A square grid of any size with one agent: `grid:6 agent:0,2,east 1,5:word ...`.
+
+    Slots are cells in row order. A word gives a cell's leading fields. The last two fields are the
+    agent's: 1 where it stands, and 1 plus the index of its heading.
+    """
+
+    HEAD = r"grid:([0-9]{1,4}) agent:([0-9]{1,4}),([0-9]{1,4}),([a-z]+)"
+    CELL = r"([0-9]{1,4}),([0-9]{1,4}):([^ ]+)"
+
+    def extent(self, slots: Any) -> tuple[Any, Any]:
+        """Rows and columns, for a count of slots that is an integer or a tensor."""
+        if isinstance(slots, int):
+            return (math.isqrt(slots),) * 2
+        import tensorflow as tf
+
+        return (tf.cast(tf.round(tf.sqrt(tf.cast(slots, tf.float32))), tf.int32),) * 2
+
+    def parse(self, text: str) -> State:
+        items = text.lower().split()
+        head = _HEAD.fullmatch(" ".join(items[:2]))
+        if not head or head[4] not in HEADINGS:
+            raise InputError("it should start like 'grid:6 agent:0,2,east'")
+        side = int(head[1])
+        if not 1 <= side <= MAX_GRID_SIDE:
+            raise InputError(f"the grid's side must be from 1 to {MAX_GRID_SIDE}, not {side}")
+        cells: dict[int, Contents] = {}
+        for item in items[2:]:
+            cell = _CELL.fullmatch(item)
+            if not cell:
+                raise InputError(f"{excerpt(item)} should read row,column:object")
+            slot = _slot(cell[1], cell[2], side)
+            if slot in cells:
+                raise InputError(f"cell {cell[1]},{cell[2]} holds two objects")
+            cells[slot] = self._contents(cell[3], item)
+        state = np.zeros((side * side, self.width + 2), np.int32)
+        if cells:
+            state[list(cells), :-2] = list(cells.values())
+        state[_slot(head[2], head[3], side), -2:] = 1, 1 + HEADINGS.index(head[4])
+        return state
+
+    def format(self, state: State) -> str:
+        side = math.isqrt(len(state))
+        agent = int(state[:, -2].argmax())
+        filled = np.flatnonzero(state[:, :-2].any(axis=1))
+        words = [self.word_for[tuple(contents)] for contents in state[filled, :-2].tolist()]
+        cells = dict(zip(filled.tolist(), words, strict=True))
+        return self.write(side, agent, int(state[agent, -1]) - 1, cells)
+
+    @staticmethod
+    def write(side: int, agent: int, heading: int, cells: Mapping[int, str]) -> str:
+        """Spells a state from its parts, for callers that have words rather than an array."""
+        head = f"grid:{side} agent:{agent // side},{agent % side},{HEADINGS[heading]}"
+        return head + "".join(
+            [f" {slot // side},{slot % side}:{cells[slot]}" for slot in sorted(cells)]
+        )
+
+
+_HEAD = re.compile(Grid.HEAD)
+_CELL = re.compile(Grid.CELL)
+
+
+def _slot(row: str, column: str, side: int) -> int:
+    down, across = int(row), int(column)
+    if down >= side or across >= side:
+        raise InputError(f"cell {row},{column} is outside the {side} by {side} grid")
+    return down * side + across

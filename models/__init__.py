@@ -1,0 +1,1 @@
+"""Keras models, the loops that train and decode them, and their export."""

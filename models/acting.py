@@ -1,0 +1,113 @@
+"""Trains and decodes any policy: a model that follows an instruction by acting in the world."""
+
+import tensorflow as tf
+
+from worldstep.data import records
+from worldstep.data.batches import Batch, length_buckets
+from worldstep.data.errors import InputError
+from worldstep.data.manifest import Manifest
+from worldstep.data.tokenizer import PAD, START, STOP, Tokenizer
+from worldstep.data.worlds.base import END, World
+from worldstep.data.worlds.graph_codec import string_table
+from worldstep.data.worlds.spelling import Row
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
+from worldstep.models.rollout import Rollout
+from worldstep.models.search import Beam, Greedy
+from worldstep.models.task import Answers, Forced, Task
+
+
+class ActingTask(Task):
+    acts = True
+
+    def __init__(
+        self, world: World, tokenizer: Tokenizer, policy: Policy, manifest: Manifest, beam: int = 1
+    ) -> None:
+        super().__init__(world, tokenizer)
+        for split in ("train", "dev"):
+            if not manifest.splits[split]["acted"]:
+                raise InputError(
+                    f"this model learns from actions, and no turn of {split} has any: give "
+                    "'actions', or label the states on both sides of a turn"
+                )
+        self.network = self.policy = policy
+        self._longest_turn = manifest.longest["actions"]
+        self._words = manifest.longest["instruction"] + 2
+        cap = max(world.max_actions, self._longest_turn)
+        self.rollout = Rollout(policy, world, Beam(beam) if beam > 1 else Greedy(), cap)
+        self._action_ids = string_table({n: i for i, n in enumerate(world.action_names)}, END)
+
+        # Keras makes weights on first use, which must not be inside a loop.
+        state = tf.constant(world.parse(world.example_state)[None])
+        memory = policy.begin(self.tokens(tf.constant([""])), state, training=False)
+        policy.step(memory, state, tf.constant([NO_ACTION]), training=False)
+        policy.built = True
+
+    def examples(self, parsed: Batch) -> Batch:
+        where = tf.where(parsed["action_counts"] != records.UNKNOWN_COUNT)
+        counts = tf.gather_nd(parsed["action_counts"], where)
+        return {
+            "instruction": tf.gather_nd(parsed["instructions"], where),
+            "seen": tf.gather_nd(parsed["states"], where) + tf.gather_nd(parsed["steps"], where),
+            "actions": tf.gather_nd(parsed["actions"], where),
+            "length": tf.minimum(counts + 1, self.rollout.cap),  # with END, unless the cap ends it
+            "slots": tf.gather(parsed["slots"], where[:, 0]),
+        }
+
+    def padded_lengths(self) -> list[int]:
+        return length_buckets(min(self._longest_turn + 1, self.rollout.cap), smallest=4)
+
+    def collate(self, examples: Batch, length: tf.Tensor) -> Batch:
+        layout = self.world.layout
+        slots = layout.slots if isinstance(layout, Row) else examples["slots"][0]
+        shape = tf.stack([tf.shape(examples["actions"])[0], length])
+        names = tf.strings.split(examples["actions"], ",").to_tensor("", shape=shape)
+        return {
+            "tokens": self.tokens(examples["instruction"], self._words),
+            "states": records.unpack(examples["seen"], length, slots, len(self.world.fields)),
+            "actions": self._action_ids.lookup(names),
+            "length": examples["length"],
+        }
+
+    def force(self, batch: Batch, training: bool) -> Forced:
+        """Steps through the recorded states, so training never has to run the world."""
+        states = tf.transpose(batch["states"], [1, 0, 2, 3])  # [steps, batch, slots, fields]
+        actions = batch["actions"]
+        previous = tf.pad(tf.transpose(actions)[:-1], [[1, 0], [0, 0]], constant_values=NO_ACTION)
+        memory = self.policy.begin(batch["tokens"], states[0], training)
+        logits, changing = self.policy.step(memory, states[0], previous[0], training)
+        # Only what changes is carried, so that the loop does not save the rest at every step.
+        start = (tf.zeros_like(logits), {name: memory[name] for name in changing})
+
+        def step(carry: tuple[tf.Tensor, Memory], seen: tuple[tf.Tensor, tf.Tensor]) -> object:
+            logits, changed = self.policy.step(memory | carry[1], *seen, training)
+            return tf.where(self.world.legal(seen[0]), logits, IMPOSSIBLE), changed
+
+        logits, _ = tf.scan(step, (states, previous), start)
+        counted = tf.range(tf.shape(actions)[1])[None, :] < batch["length"][:, None]
+        return Forced(tf.transpose(logits, [1, 0, 2]), actions, counted)
+
+    def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
+        batch = tf.shape(state)[0]
+        names = tf.constant(self.world.action_names)
+
+        def turn(carry: tuple[tf.Tensor, Answers], said: tf.Tensor) -> object:
+            rows = tf.where(said != "")
+            before = tf.gather_nd(carry[0], rows)
+            result = self.rollout.finish(self.tokens(tf.gather_nd(said, rows)), before)
+            taken = tf.ragged.boolean_mask(tf.gather(names, result.actions), result.actions != END)
+            after = tf.tensor_scatter_nd_update(carry[0], rows, result.state)
+            return after, Answers(
+                self.codec.format(after),
+                tf.scatter_nd(rows, tf.strings.reduce_join(taken, 1, separator=","), size),
+                tf.exp(tf.scatter_nd(rows, result.log_probability, size)),
+            )
+
+        size = tf.cast([batch], tf.int64)
+        blank = Answers(tf.fill([batch], ""), tf.fill([batch], ""), tf.ones([batch]))
+        _, answers = tf.scan(turn, tf.transpose(instructions), (state, blank))
+        return Answers(*(tf.transpose(values) for values in answers))
+
+    def tokens(self, instructions: tf.Tensor, length: int | None = None) -> tf.Tensor:
+        ids = self.tokenizer.tokenize(instructions)
+        edge = tf.ones([tf.shape(instructions)[0], 1], tf.int32)
+        return tf.concat([START * edge, ids, STOP * edge], axis=1).to_tensor(PAD, shape=[None, length])

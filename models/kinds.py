@@ -1,0 +1,30 @@
+"""The kinds of model. Their settings can be checked without importing TensorFlow."""
+
+from typing import TYPE_CHECKING
+
+from worldstep.data.manifest import Manifest
+from worldstep.data.worlds.base import World
+from worldstep.models.lstm_cnn.config import LstmCnnConfig
+from worldstep.models.t5.config import T5Config
+
+if TYPE_CHECKING:
+    from worldstep.models.task import Task
+
+ModelConfig = LstmCnnConfig | T5Config
+
+
+def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
+    """An untrained model, sized for the prepared data."""
+    if isinstance(config, T5Config):
+        from worldstep.models.t5.task import T5Task
+
+        return T5Task(config, world, manifest)
+
+    from worldstep.data.tokenizer import Tokenizer
+    from worldstep.models.acting import ActingTask
+    from worldstep.models.lstm_cnn.policy import LstmCnn
+
+    tokenizer = Tokenizer(manifest.words, world.phrases)
+    actions = sorted(world.action_id(name) for name in manifest.actions)
+    policy = LstmCnn(config, world, len(tokenizer.words), actions)
+    return ActingTask(world, tokenizer, policy, manifest, config.beam)

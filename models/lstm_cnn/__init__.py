@@ -1,0 +1,1 @@
+"""The gSCAN baseline network, with and without Recursive Decoding."""

@@ -1,0 +1,135 @@
+"""The gSCAN baseline of Ruis et al. (2020), which Recursive Decoding uses unchanged."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from worldstep.data.tokenizer import PAD, START, STOP
+from worldstep.data.worlds.base import END, World
+from worldstep.models.lstm_cnn.config import LstmCnnConfig
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
+
+
+class AdditiveAttention(layers.Layer):
+    """Without biases. The values are the projected keys."""
+
+    def __init__(self, width: int, name: str) -> None:
+        super().__init__(name=name)
+        self.key = layers.Dense(width, use_bias=False, name="key")
+        self.query = layers.Dense(width, use_bias=False, name="query")
+        self.energy = layers.Dense(1, use_bias=False, name="energy")
+        self.built = True
+
+    def keys(self, inputs: tf.Tensor) -> tf.Tensor:
+        return _on_last_axis(self.key, inputs)
+
+    def attend(self, query: tf.Tensor, keys: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        """[batch, width], from keys of [batch, positions, width]."""
+        scores = _on_last_axis(self.energy, tf.tanh(keys + self.query(query)[:, None]))[:, :, 0]
+        if mask is not None:
+            scores = tf.where(mask, scores, IMPOSSIBLE)
+        return tf.reduce_sum(tf.nn.softmax(scores)[:, :, None] * keys, axis=1)
+
+
+class LstmCnn(Policy):
+    def __init__(
+        self, config: LstmCnnConfig, world: World, words: int, actions: Sequence[int]
+    ) -> None:
+        """`words` counts the input tokens; `actions` are those that training shows, but for END."""
+        super().__init__(name="lstm_cnn")
+        self.recursive = config.recursive
+        self._world, self._words = world, words
+
+        # The published decoder's vocabulary is pad, start, end, and the actions seen.
+        outputs = STOP + 1 + len(actions)
+        token_of = np.full(len(world.actions), PAD, np.int32)
+        token_of[[END, *actions]] = np.arange(STOP, outputs)
+        self._token_of = token_of
+
+        unit_normal = keras.initializers.RandomNormal
+        self.word_embedding = layers.Embedding(
+            words, config.word_width, unit_normal(stddev=1.0), name="words"
+        )
+        self.word_dropout = layers.Dropout(config.dropout)
+        encoder = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
+        self.encoder = layers.Bidirectional(encoder, merge_mode="sum", name="command")
+        self.convolutions = [
+            layers.Conv2D(config.channels, size, padding="same", name=f"convolution_{index}")
+            for index, size in enumerate((1, 5, config.kernel))
+        ]
+        self.grid_dropout = layers.Dropout(config.grid_dropout)
+
+        self.first_hidden = layers.Dense(config.width, "tanh", name="first_hidden")
+        self.command_attention = AdditiveAttention(config.width, "command_attention")
+        self.grid_query = layers.Dense(config.width, "tanh", name="grid_query")
+        self.grid_attention = AdditiveAttention(config.width, "grid_attention")
+        self.action_embedding = layers.Embedding(
+            outputs, config.width, unit_normal(stddev=1.0), name="actions"
+        )
+        self.action_dropout = layers.Dropout(config.dropout)
+        self.decoder = layers.LSTMCell(config.width, name="decoder")
+        self.readout = layers.Dense(config.width, use_bias=False, name="readout")
+        self.head = layers.Dense(outputs, use_bias=False, name="head")
+
+    def begin(self, tokens: tf.Tensor, state: tf.Tensor, training: bool) -> Memory:
+        known = tokens < self._words  # the published vocabulary has no unknown word: skip those
+        embedded = self.word_embedding(tf.where(known, tokens, PAD))
+        mask = known & (tokens != PAD)
+        encoded, forward, _, backward, _ = self.encoder(
+            self.word_dropout(embedded, training=training), mask=mask
+        )
+        hidden = self.first_hidden(forward + backward)
+        memory = {
+            "command": self.command_attention.keys(encoded),
+            "command_mask": mask,
+            "hidden": hidden,
+            "cell": hidden,
+        }
+        return memory if self.recursive else memory | {"grid": self._look(state, training)}
+
+    def step(
+        self, memory: Memory, state: tf.Tensor, previous: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, Memory]:
+        hidden = memory["hidden"]
+        grid = self._look(state, training) if self.recursive else memory["grid"]
+        said = self.command_attention.attend(hidden, memory["command"], memory["command_mask"])
+        seen = self.grid_attention.attend(self.grid_query(tf.concat([hidden, said], 1)), grid)
+
+        token = tf.gather(self._token_of, tf.maximum(previous, 0))
+        did = self.action_embedding(tf.where(previous == NO_ACTION, START, token))
+        did = self.action_dropout(did, training=training)
+        hidden, (_, cell) = self.decoder(tf.concat([did, said, seen], 1), [hidden, memory["cell"]])
+
+        logits = self.head(self.readout(tf.concat([did, hidden, said, seen], 1)))
+        logits = tf.gather(logits, self._token_of, axis=1)
+        return tf.where(self._token_of != PAD, logits, IMPOSSIBLE), {"hidden": hidden, "cell": cell}
+
+    def _look(self, state: tf.Tensor, training: bool) -> tf.Tensor:
+        """Attention keys [batch, slots, width]. A row world is seen as a grid of one row."""
+        bits = one_hot_fields(self._world, state)
+        batch, slots = tf.shape(state)[0], state.shape[1] or tf.shape(state)[1]
+        image = tf.reshape(bits, [batch, *self._world.layout.extent(slots), bits.shape[-1]])
+        features = tf.nn.relu(tf.concat([layer(image) for layer in self.convolutions], axis=3))
+        features = tf.reshape(features, [batch, slots, features.shape[-1]])
+        return self.grid_attention.keys(self.grid_dropout(features, training=training))
+
+
+def one_hot_fields(world: World, state: tf.Tensor) -> tf.Tensor:
+    """[batch, slots, bits]: one bit for each value of each visible field."""
+    bits = [
+        (index, value + 1)
+        for index, field in enumerate(world.fields)
+        for value in range(len(field.values))
+        if field.visible
+    ]
+    columns, values = zip(*bits, strict=True)
+    return tf.cast(tf.gather(state, columns, axis=2) == tf.constant(values), tf.float32)
+
+
+def _on_last_axis(dense: layers.Dense, inputs: tf.Tensor) -> tf.Tensor:
+    # As one matrix product: the gradient of a batched one holds a kernel for every example.
+    outputs = dense(tf.reshape(inputs, [-1, inputs.shape[-1]]))
+    return tf.reshape(outputs, [tf.shape(inputs)[0], tf.shape(inputs)[1], dense.units])

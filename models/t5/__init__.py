@@ -1,0 +1,1 @@
+"""T5 as a text-to-text state tracker."""

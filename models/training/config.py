@@ -1,0 +1,29 @@
+"""Settings of the training loop."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from worldstep.data.errors import InputError
+from worldstep.data.limits import at_least, fraction
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: int = 1000
+    batch_size: int = 64  # over all replicas
+    learning_rate: float = 1e-3
+    warmup: float = 0.03  # the share of the steps in which the rate rises
+    cooldown: float = 0.4  # the share in which it falls to zero, at the end
+    validate_every: int = 500
+    validation_limit: int = 4000  # dev examples that each validation reads
+    strategy: Literal["default", "mirrored", "tpu"] = "default"
+    tpu: str | None = None  # its name or address
+    xla: bool = False  # a TPU always compiles; on a CPU it is slower
+
+    def __post_init__(self) -> None:
+        at_least(1, steps=self.steps, batch_size=self.batch_size)
+        at_least(1, validate_every=self.validate_every, validation_limit=self.validation_limit)
+        at_least(0, learning_rate=self.learning_rate)
+        fraction(warmup=self.warmup, cooldown=self.cooldown)
+        if (self.strategy == "tpu") != bool(self.tpu):
+            raise InputError("strategy 'tpu' and the TPU's name, train.tpu, must be set together")

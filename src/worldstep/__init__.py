@@ -1,0 +1,68 @@
+"""Train, evaluate and serve models that follow instructions and track a world's state.
+
+The names in `__all__` are the public API. Each is imported when first used, so that reading and
+scoring files never waits for TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from worldstep.components.metrics import score
+    from worldstep.data.episode import Episode, Prediction
+    from worldstep.data.errors import InputError, WorldstepError
+    from worldstep.data.formats.detect import read
+    from worldstep.data.worlds.arrays import namespace, pick, put
+    from worldstep.data.worlds.base import Action, Field, Moves, World
+    from worldstep.data.worlds.registry import get_world
+    from worldstep.data.worlds.spelling import Grid, Row
+    from worldstep.models.follower import Follower, load
+    from worldstep.pipeline.runners import run
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "components.metrics": ("score",),
+    "data.episode": ("Episode", "Prediction"),
+    "data.errors": ("InputError", "WorldstepError"),
+    "data.formats.detect": ("read",),
+    "data.worlds.arrays": ("namespace", "pick", "put"),
+    "data.worlds.base": ("Action", "Field", "Moves", "World"),
+    "data.worlds.registry": ("get_world",),
+    "data.worlds.spelling": ("Grid", "Row"),
+    "models.follower": ("Follower", "load"),
+    "pipeline.runners": ("run",),
+}
+
+__all__ = [
+    "Action",
+    "Episode",
+    "Field",
+    "Follower",
+    "Grid",
+    "InputError",
+    "Moves",
+    "Prediction",
+    "Row",
+    "World",
+    "WorldstepError",
+    "get_world",
+    "load",
+    "namespace",
+    "pick",
+    "put",
+    "read",
+    "run",
+    "score",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

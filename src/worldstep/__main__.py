@@ -1,0 +1,3 @@
+from worldstep.pipeline.cli.main import main
+
+main()
