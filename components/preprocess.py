@@ -13,6 +13,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from worldstep.components import questions
+from worldstep.components.run_config import RunConfig
 from worldstep.data import records
 from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.errors import InputError
@@ -42,18 +43,28 @@ class Preparation:
 
 
 def prepare(
-    source: Source, preparation: Preparation, beam_args: Sequence[str] = LOCAL_BEAM_ARGS
+    config: RunConfig,
+    records_root: str,
+    questions_root: str,
+    beam_args: Sequence[str] = LOCAL_BEAM_ARGS,
 ) -> Manifest:
+    """Writes every split's records, and the gold answers of all but train."""
+    log.info("Preparing records.")
+    source = config.source()
+    preparation = Preparation(
+        config.world_spec, config.supervision, config.seed, records_root, questions_root
+    )
     manifest = _run_beam(source, preparation, beam_args)
     if "dev" not in manifest.splits and source.with_dev_fold() != source:
         log.info("The file has no dev split, so a fold of train is used.")
         manifest = _run_beam(source.with_dev_fold(), preparation, beam_args)
+    origin = config.data.path or config.dataset
     for split in _SELECTING_SPLITS:
         if split not in manifest.splits:
             needs = "a train split, and either a dev split or two episodes to take a fold from"
-            raise InputError(f"{source.config.path}: a run needs {needs}")
+            raise InputError(f"{origin}: a run needs {needs}")
         if not manifest.splits[split]["labelled"]:
-            raise InputError(f"{source.config.path}: no turn of the {split} split is labelled")
+            raise InputError(f"{origin}: no turn of the {split} split is labelled")
     sizes = {name: manifest.splits[name]["episodes"] for name in in_usual_order(manifest.splits)}
     log.info("Prepared %s.", ", ".join(f"{name} {size:,}" for name, size in sizes.items()))
     return manifest

@@ -12,28 +12,29 @@ def is_remote(path: str) -> bool:
     return "://" in path
 
 
-def _gfile() -> Any:
+def gfile() -> Any:
+    """`tf.io.gfile`, imported on first use."""
     import tensorflow as tf
 
     return tf.io.gfile
 
 
 def exists(path: str) -> bool:
-    return bool(_gfile().exists(path)) if is_remote(path) else os.path.exists(path)
+    return bool(gfile().exists(path)) if is_remote(path) else os.path.exists(path)
 
 
 def is_folder(path: str) -> bool:
-    return bool(_gfile().isdir(path)) if is_remote(path) else os.path.isdir(path)
+    return bool(gfile().isdir(path)) if is_remote(path) else os.path.isdir(path)
 
 
 def names_in(folder: str) -> list[str]:
-    names = _gfile().listdir(folder) if is_remote(folder) else os.listdir(folder)
+    names = gfile().listdir(folder) if is_remote(folder) else os.listdir(folder)
     return sorted(name.rstrip("/") for name in names)
 
 
 class _RemoteReader(io.RawIOBase):
     def __init__(self, path: str) -> None:
-        self._file = _gfile().GFile(path, "rb")
+        self._file = gfile().GFile(path, "rb")
 
     def readable(self) -> bool:
         return True
@@ -66,8 +67,8 @@ def digest(path: str) -> str:
 def write_bytes(path: str, contents: bytes) -> None:
     """Writes a whole file, and makes its folder if need be."""
     if is_remote(path):
-        _gfile().makedirs(os.path.dirname(path))
-        with _gfile().GFile(path, "wb") as remote:
+        gfile().makedirs(os.path.dirname(path))
+        with gfile().GFile(path, "wb") as remote:
             remote.write(contents)
         return
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)

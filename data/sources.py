@@ -129,6 +129,11 @@ class Source:
             for number in range(-(-size // CHUNK_EPISODES))
         ]
 
+    def check_beginnings(self) -> None:
+        """Reads each file's first episode, so that a wrong file is refused at once."""
+        for part in self.taken:
+            next(stream_splits(part.path, get_world(part.world)))
+
     def with_dev_fold(self) -> "Source":
         return replace(self, taken=[replace(p, fold_seed=self.config.seed) for p in self.taken])
 

@@ -1,5 +1,6 @@
 """Trains and decodes any policy: a model that follows an instruction by acting in the world."""
 
+import keras
 import tensorflow as tf
 
 from worldstep.data import records
@@ -10,7 +11,7 @@ from worldstep.data.tokenizer import PAD, START, STOP, Tokenizer
 from worldstep.data.worlds.base import END, World
 from worldstep.data.worlds.graph_codec import string_table
 from worldstep.data.worlds.spelling import Row
-from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy, distinct_rows
 from worldstep.models.rollout import Rollout
 from worldstep.models.search import Beam, Greedy
 from worldstep.models.task import Answers, Forced, Task
@@ -39,7 +40,8 @@ class ActingTask(Task):
         # Keras makes weights on first use, which must not be inside a loop.
         state = tf.constant(world.parse(world.example_state)[None])
         memory = policy.begin(self.tokens(tf.constant([""])), state, training=False)
-        policy.step(memory, state, tf.constant([NO_ACTION]), training=False)
+        _, changed = policy.step(memory, policy.view(memory, state), tf.constant([NO_ACTION]), False)
+        self._changing = list(changed)
         policy.built = True
 
     def examples(self, parsed: Batch) -> Batch:
@@ -68,23 +70,33 @@ class ActingTask(Task):
             "length": examples["length"],
         }
 
-    def force(self, batch: Batch, training: bool) -> Forced:
-        """Steps through the recorded states, so training never has to run the world."""
-        states = tf.transpose(batch["states"], [1, 0, 2, 3])  # [steps, batch, slots, fields]
+    def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
+        """Looks at all the recorded states at once, so training never has to run the world."""
         actions = batch["actions"]
+        size, steps, slots, fields = keras.ops.shape(batch["states"])
+        states = tf.reshape(tf.transpose(batch["states"], [1, 0, 2, 3]), [-1, slots, fields])
         previous = tf.pad(tf.transpose(actions)[:-1], [[1, 0], [0, 0]], constant_values=NO_ACTION)
-        memory = self.policy.begin(batch["tokens"], states[0], training)
-        logits, changing = self.policy.step(memory, states[0], previous[0], training)
+        memory = self.policy.begin(batch["tokens"], batch["states"][:, 0], training)
+
+        seen = {"previous": previous}  # each [steps, batch, ...]
+        if self.policy.recursive:
+            if compiled:
+                views = self.policy.look(states, training)
+            else:
+                distinct, index = distinct_rows(states)
+                views = tf.gather(self.policy.look_at_similar(distinct, training), index)
+            seen["view"] = tf.reshape(views, [steps, size, *keras.ops.shape(views)[1:]])
+
+        def step(carry: tuple[tf.Tensor, Memory], now: dict[str, tf.Tensor]) -> object:
+            view = now["view"] if self.policy.recursive else memory["first_view"]
+            return self.policy.step(memory | carry[1], view, now["previous"], training)
+
         # Only what changes is carried, so that the loop does not save the rest at every step.
-        start = (tf.zeros_like(logits), {name: memory[name] for name in changing})
-
-        def step(carry: tuple[tf.Tensor, Memory], seen: tuple[tf.Tensor, tf.Tensor]) -> object:
-            logits, changed = self.policy.step(memory | carry[1], *seen, training)
-            return tf.where(self.world.legal(seen[0]), logits, IMPOSSIBLE), changed
-
-        logits, _ = tf.scan(step, (states, previous), start)
-        counted = tf.range(tf.shape(actions)[1])[None, :] < batch["length"][:, None]
-        return Forced(tf.transpose(logits, [1, 0, 2]), actions, counted)
+        start = tf.zeros([size, len(self.world.actions)]), {n: memory[n] for n in self._changing}
+        logits, _ = tf.scan(step, seen, start)
+        legal = tf.reshape(self.world.legal(states), tf.shape(logits))
+        logits = tf.transpose(tf.where(legal, logits, IMPOSSIBLE), [1, 0, 2])
+        return Forced(logits, actions, tf.range(steps)[None, :] < batch["length"][:, None])
 
     def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
         batch = tf.shape(state)[0]

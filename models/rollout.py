@@ -93,7 +93,8 @@ class Rollout:
 
     def _step(self, now: Progress, step: tf.Tensor) -> Progress:
         previous = tf.where(step > 0, tf.gather(now.actions, tf.maximum(step - 1, 0), axis=1), NO_ACTION)
-        logits, changed = self.policy.step(now.memory, now.state, previous, training=False)
+        view = self.policy.view(now.memory, now.state)
+        logits, changed = self.policy.step(now.memory, view, previous, training=False)
         scores = tf.nn.log_softmax(tf.where(self.world.legal(now.state), logits, IMPOSSIBLE))
         only_end = tf.one_hot(END, scores.shape[1], on_value=0.0, off_value=IMPOSSIBLE)
         scores = now.log_probability[:, None] + tf.where(now.done[:, None], only_end, scores)

@@ -55,7 +55,8 @@ class Task(abc.ABC):
         return batch
 
     @abc.abstractmethod
-    def force(self, batch: Batch, training: bool) -> Forced: ...
+    def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
+        """`compiled` rules out ops whose shapes depend on the data, which XLA cannot take."""
 
     @abc.abstractmethod
     def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:

@@ -10,7 +10,7 @@ from keras import layers
 from worldstep.data.tokenizer import PAD, START, STOP
 from worldstep.data.worlds.base import END, World
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
-from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy, distinct_rows
 
 
 class AdditiveAttention(layers.Layer):
@@ -42,6 +42,12 @@ class LstmCnn(Policy):
         super().__init__(name="lstm_cnn")
         self.recursive = config.recursive
         self._world, self._words = world, words
+        self._bits = tuple(  # one input channel for each value of each visible field
+            (index, value + 1)
+            for index, field in enumerate(world.fields)
+            for value in range(len(field.values))
+            if field.visible
+        )
 
         # The published decoder's vocabulary is pad, start, end, and the actions seen.
         outputs = STOP + 1 + len(actions)
@@ -74,7 +80,7 @@ class LstmCnn(Policy):
         self.readout = layers.Dense(config.width, use_bias=False, name="readout")
         self.head = layers.Dense(outputs, use_bias=False, name="head")
 
-    def begin(self, tokens: tf.Tensor, state: tf.Tensor, training: bool) -> Memory:
+    def read(self, tokens: tf.Tensor, training: bool) -> Memory:
         known = tokens < self._words  # the published vocabulary has no unknown word: skip those
         embedded = self.word_embedding(tf.where(known, tokens, PAD))
         mask = known & (tokens != PAD)
@@ -82,21 +88,45 @@ class LstmCnn(Policy):
             self.word_dropout(embedded, training=training), mask=mask
         )
         hidden = self.first_hidden(forward + backward)
-        memory = {
+        return {
             "command": self.command_attention.keys(encoded),
             "command_mask": mask,
             "hidden": hidden,
             "cell": hidden,
         }
-        return memory if self.recursive else memory | {"grid": self._look(state, training)}
+
+    def look(self, state: tf.Tensor, training: bool) -> tf.Tensor:
+        """Attention keys, [batch, slots, width]."""
+        image = self._image(state, slice(None))
+        return self._keys(tf.concat([layer(image) for layer in self.convolutions], 3), training)
+
+    def look_at_similar(self, states: tf.Tensor, training: bool) -> tf.Tensor:
+        # Convolution is linear, so objects and agent can be convolved apart and added. Far fewer
+        # are distinct: the objects stand still while the agent travels, and it has few poses.
+        objects = self._world.layout.width
+        if objects == len(self._world.fields):
+            return self.look(states, training)
+        first_agent_bit = sum(field < objects for field, _ in self._bits)
+        parts = []
+        for fields, bits in (
+            (tf.range(states.shape[2]) < objects, slice(None, first_agent_bit)),
+            (tf.range(states.shape[2]) >= objects, slice(first_agent_bit, None)),
+        ):
+            distinct, index = distinct_rows(tf.where(fields, states, 0))
+            image = self._image(distinct, bits)
+            kernels = [layer.kernel[:, :, bits] for layer in self.convolutions]
+            features = tf.concat([tf.nn.conv2d(image, k, 1, "SAME") for k in kernels], 3)
+            if not parts:
+                features += tf.concat([layer.bias for layer in self.convolutions], 0)
+            parts.append(tf.gather(features, index))
+        return self._keys(parts[0] + parts[1], training)
 
     def step(
-        self, memory: Memory, state: tf.Tensor, previous: tf.Tensor, training: bool
+        self, memory: Memory, view: tf.Tensor, previous: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, Memory]:
         hidden = memory["hidden"]
-        grid = self._look(state, training) if self.recursive else memory["grid"]
         said = self.command_attention.attend(hidden, memory["command"], memory["command_mask"])
-        seen = self.grid_attention.attend(self.grid_query(tf.concat([hidden, said], 1)), grid)
+        seen = self.grid_attention.attend(self.grid_query(tf.concat([hidden, said], 1)), view)
 
         token = tf.gather(self._token_of, tf.maximum(previous, 0))
         did = self.action_embedding(tf.where(previous == NO_ACTION, START, token))
@@ -107,29 +137,20 @@ class LstmCnn(Policy):
         logits = tf.gather(logits, self._token_of, axis=1)
         return tf.where(self._token_of != PAD, logits, IMPOSSIBLE), {"hidden": hidden, "cell": cell}
 
-    def _look(self, state: tf.Tensor, training: bool) -> tf.Tensor:
-        """Attention keys [batch, slots, width]. A row world is seen as a grid of one row."""
-        bits = one_hot_fields(self._world, state)
-        batch, slots = tf.shape(state)[0], state.shape[1] or tf.shape(state)[1]
-        image = tf.reshape(bits, [batch, *self._world.layout.extent(slots), bits.shape[-1]])
-        features = tf.nn.relu(tf.concat([layer(image) for layer in self.convolutions], axis=3))
-        features = tf.reshape(features, [batch, slots, features.shape[-1]])
+    def _image(self, state: tf.Tensor, bits: slice) -> tf.Tensor:
+        """[batch, rows, columns, bits]. A row world is seen as a grid of one row."""
+        fields, values = zip(*self._bits[bits], strict=True)
+        hot = tf.cast(tf.gather(state, fields, axis=2) == tf.constant(values), tf.float32)
+        extent = self._world.layout.extent(state.shape[1] or tf.shape(state)[1])
+        return tf.reshape(hot, [tf.shape(state)[0], *extent, len(fields)])
+
+    def _keys(self, convolved: tf.Tensor, training: bool) -> tf.Tensor:
+        batch, rows, columns, channels = keras.ops.shape(convolved)
+        features = tf.reshape(tf.nn.relu(convolved), [batch, rows * columns, channels])
         return self.grid_attention.keys(self.grid_dropout(features, training=training))
-
-
-def one_hot_fields(world: World, state: tf.Tensor) -> tf.Tensor:
-    """[batch, slots, bits]: one bit for each value of each visible field."""
-    bits = [
-        (index, value + 1)
-        for index, field in enumerate(world.fields)
-        for value in range(len(field.values))
-        if field.visible
-    ]
-    columns, values = zip(*bits, strict=True)
-    return tf.cast(tf.gather(state, columns, axis=2) == tf.constant(values), tf.float32)
 
 
 def _on_last_axis(dense: layers.Dense, inputs: tf.Tensor) -> tf.Tensor:
     # As one matrix product: the gradient of a batched one holds a kernel for every example.
     outputs = dense(tf.reshape(inputs, [-1, inputs.shape[-1]]))
-    return tf.reshape(outputs, [tf.shape(inputs)[0], tf.shape(inputs)[1], dense.units])
+    return tf.reshape(outputs, [*keras.ops.shape(inputs)[:2], dense.units])

@@ -5,6 +5,8 @@ from typing import Literal
 
 from worldstep.data.errors import InputError
 from worldstep.data.limits import at_least, fraction
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.spelling import Row
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,8 @@ class T5Config:
         fraction(dropout=self.dropout)
         if self.width % self.heads:
             raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+
+    def check_world(self, world: World) -> Row:
+        if not isinstance(world.layout, Row) or world.scored_by != "states":
+            raise InputError(f"T5 writes the states of a row of slots, so it cannot play {world.name}")
+        return world.layout

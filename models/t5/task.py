@@ -6,11 +6,9 @@ import tensorflow as tf
 from worldstep.data import records
 from worldstep.data.batches import Batch, length_buckets
 from worldstep.data.episode import NO_STATE
-from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
 from worldstep.data.tokenizer import PAD, STOP, Tokenizer
 from worldstep.data.worlds.base import World
-from worldstep.data.worlds.spelling import Row
 from worldstep.models.t5.config import T5Config
 from worldstep.models.t5.decoding import generate, token_logits
 from worldstep.models.t5.scratch import rate_scales, scratch_backbone
@@ -25,14 +23,13 @@ class T5Task(Task):
     acts = False
 
     def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
-        if not isinstance(world.layout, Row) or world.scored_by != "states":
-            raise InputError(f"T5 writes the states of a row of slots, so it cannot play {world.name}")
-        reserved = [_TURN, *state_words(world, world.layout)]
+        layout = config.check_world(world)
+        reserved = [_TURN, *state_words(world, layout)]
         tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
         super().__init__(world, tokenizer)
         self.network = scratch_backbone(config, tokenizer.unknown + 1)
-        self.state_tokens = StateTokens(world, world.layout, tokenizer)
-        self._slots = world.layout.slots
+        self.state_tokens = StateTokens(world, layout, tokenizer)
+        self._slots = layout.slots
         self._rate_scales = rate_scales(self.network)
         self._symmetries = world.symmetries if config.permute else ()
         said = manifest.longest["episode"] + manifest.longest["turns"]
@@ -75,7 +72,7 @@ class T5Task(Task):
             }
         return batch
 
-    def force(self, batch: Batch, training: bool) -> Forced:
+    def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
         targets = batch["targets"]
         outputs = self.network(
             {

@@ -28,8 +28,8 @@ def batches(task: Task, root: str, split: str, config: TrainConfig, seed: int) -
     return grouped.enumerate().map(finish).prefetch(4)
 
 
-def totals(task: Task, batch: Batch, training: bool) -> Totals:
-    forced = task.force(batch, training)
+def totals(task: Task, batch: Batch, training: bool, compiled: bool) -> Totals:
+    forced = task.force(batch, training, compiled)
     real = batch["real"]
     # Greedy decoding is exactly right when every teacher-forced step is, so no decoding is needed.
     chosen = tf.argmax(forced.logits, axis=2, output_type=tf.int32)
@@ -42,10 +42,10 @@ def totals(task: Task, batch: Batch, training: bool) -> Totals:
     }
 
 
-def summed_gradients(task: Task, batch: Batch) -> tuple[list[tf.Tensor], Totals]:
+def summed_gradients(task: Task, batch: Batch, compiled: bool) -> tuple[list[tf.Tensor], Totals]:
     """Of the loss summed over this replica's tokens. This is the part that XLA compiles."""
     with tf.GradientTape() as tape:
-        sums = totals(task, batch, training=True)
+        sums = totals(task, batch, True, compiled)
     variables = [variable.value for variable in task.network.trainable_variables]
     gradients = tape.gradient(sums["loss"], variables, unconnected_gradients="zero")
     return [tf.convert_to_tensor(gradient) for gradient in gradients], sums
@@ -57,8 +57,10 @@ class Stepper:
     def __init__(
         self, task: Task, optimizer: Any, strategy: tf.distribute.Strategy, spec: Any, xla: bool
     ) -> None:
+        compiled = xla or isinstance(strategy, tf.distribute.TPUStrategy)
+
         def gradients_of(batch: Batch) -> tuple[list[tf.Tensor], Totals]:
-            return summed_gradients(task, batch)
+            return summed_gradients(task, batch, compiled)
 
         if xla:
             gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
@@ -79,4 +81,4 @@ class Stepper:
             return tf.function(run, input_signature=[spec], autograph=False)
 
         self.train = distributed(train)
-        self.validate = distributed(lambda batch: totals(task, batch, training=False))
+        self.validate = distributed(lambda batch: totals(task, batch, False, compiled))

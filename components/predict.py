@@ -1,0 +1,44 @@
+"""The scoring stage: runs the exported model on every split but train."""
+
+import os
+from typing import Any
+
+import orjson
+import tensorflow as tf
+
+from worldstep.components.metrics import Tally
+from worldstep.components.questions import gold_splits, read_gold
+from worldstep.components.run_folder import PREDICTIONS, SCORES
+from worldstep.data.episode import Episode, Prediction
+from worldstep.data.progress import Progress, report
+from worldstep.data.sources import in_usual_order
+from worldstep.data.stored import write_json
+from worldstep.models.follower import load
+
+_EXAMPLE_ACTIONS = 8  # the solved example is the one nearest this length, which reads well
+
+
+def predict_splits(model: str, questions: str, results: str) -> None:
+    """Writes each split's predictions and metrics, and one solved dev example if there is one."""
+    follower = load(model)
+    names = in_usual_order(gold_splits(questions))
+    splits: dict[str, Any] = {}
+    solved: list[tuple[Episode, Prediction]] = []
+    tf.io.gfile.makedirs(os.path.join(results, PREDICTIONS))
+    for name in names:
+        report(Progress("Scoring", len(splits), len(names), name))
+        tally = Tally(follower.world)
+        with tf.io.gfile.GFile(os.path.join(results, PREDICTIONS, f"{name}.jsonl"), "wb") as file:
+            for episodes in read_gold(questions, name):
+                for episode, prediction in zip(episodes, follower.stream(episodes), strict=True):
+                    file.write(orjson.dumps(prediction.to_json()) + b"\n")
+                    if tally.add(episode, prediction) and name == "dev":
+                        solved = [min([*solved, (episode, prediction)], key=_awkwardness)]
+        splits[name] = tally.metrics()
+    report(Progress("Scoring", len(names), len(names)))
+    example = next(({"episode": e.to_json(), "prediction": p.to_json()} for e, p in solved), None)
+    write_json(os.path.join(results, SCORES), {"splits": splits, "example": example})
+
+
+def _awkwardness(pair: tuple[Episode, Prediction]) -> int:
+    return abs(sum(map(len, pair[1].actions or ())) - _EXAMPLE_ACTIONS)

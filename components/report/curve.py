@@ -1,0 +1,28 @@
+"""The learning curve, as inline SVG."""
+
+import io
+
+from matplotlib.figure import Figure
+
+_PANELS = {"loss": "Loss for each token", "exact": "Turns exactly right (%)"}
+_STYLES: dict[str, dict[str, object]] = {
+    "train": {"color": "#94a3b8", "linewidth": 1},
+    "dev": {"color": "#2563eb", "marker": "o", "markersize": 3.5},
+}
+
+
+def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> str:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, (measure, title) in zip(figure.subplots(1, 2), _PANELS.items(), strict=True):
+        for split, points in curve.items():
+            steps, values = ([point[key] for point in points] for key in ("step", measure))
+            axes.plot(steps, values, label=split, **_STYLES[split])
+        axes.axvline(best_step, color="#16a34a", linestyle=":", label="exported")
+        axes.set_title(title, fontsize=11)
+        axes.set_xlabel("Step")
+        axes.set_ylim(bottom=0)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].legend(frameon=False)
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return svg.getvalue()[svg.getvalue().index("<svg") :]

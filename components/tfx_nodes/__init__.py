@@ -1,0 +1,1 @@
+"""TFX components: thin callers of the stage functions."""

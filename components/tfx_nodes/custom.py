@@ -1,0 +1,81 @@
+"""The components that TFX does not supply. Settings reach them as JSON, so they can run remotely."""
+
+import json
+from typing import Any
+
+from tfx.components.trainer.fn_args_utils import FnArgs
+from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types import Artifact, artifact_utils
+from tfx.types import standard_artifacts as artifacts
+from tfx.utils import path_utils
+
+from worldstep.components.blessing import Verdict
+from worldstep.components.predict import predict_splits
+from worldstep.components.preprocess import prepare
+from worldstep.components.publish import Outputs, publish
+from worldstep.components.questions import QUESTION_SPLIT
+from worldstep.components.run_config import RunConfig
+from worldstep.components.tfx_nodes.evaluation import blessing_scores
+from worldstep.components.tfx_nodes.validation import anomaly_messages
+from worldstep.components.train import train
+from worldstep.data.settings import build
+
+
+class Results(Artifact):
+    """Predictions and their scores."""
+
+    TYPE_NAME = "WorldstepResults"
+
+
+@component
+def ExampleGen(
+    examples: OutputArtifact[artifacts.Examples],
+    questions: OutputArtifact[artifacts.Examples],
+    settings: Parameter[str],
+    beam_args: Parameter[str],
+    cache_key: Parameter[str],
+) -> None:
+    config = build(RunConfig, json.loads(settings))
+    manifest = prepare(config, examples.uri, questions.uri, json.loads(beam_args))
+    examples.split_names = artifact_utils.encode_split_names(list(manifest.splits))
+    questions.split_names = artifact_utils.encode_split_names([QUESTION_SPLIT])
+
+
+def run_fn(arguments: FnArgs) -> None:
+    """The Trainer's entry point."""
+    custom: dict[str, Any] = arguments.custom_config
+    records = arguments.train_files[0].rpartition("/Split-train")[0]
+    config = build(RunConfig, custom["settings"])
+    model, summary = arguments.serving_model_dir, arguments.model_run_dir
+    train(config, custom["fingerprint"], records, model, summary, custom["logs"])
+
+
+@component
+def Scorer(
+    model: InputArtifact[artifacts.Model],
+    questions: InputArtifact[artifacts.Examples],
+    results: OutputArtifact[Results],
+) -> None:
+    predict_splits(path_utils.serving_model_path(model.uri), questions.uri, results.uri)
+
+
+@component
+def Publisher(
+    examples: InputArtifact[artifacts.Examples],
+    anomalies: InputArtifact[artifacts.ExampleAnomalies],
+    model: InputArtifact[artifacts.Model],
+    model_run: InputArtifact[artifacts.ModelRun],
+    results: InputArtifact[Results],
+    evaluation: InputArtifact[artifacts.ModelEvaluation],
+    pushed: InputArtifact[artifacts.PushedModel],
+    settings: Parameter[str],
+    out: Parameter[str],
+    cache_key: Parameter[str],
+) -> None:
+    version = pushed.get_string_custom_property("pushed_version")
+    verdict = Verdict(*blessing_scores(evaluation.uri), int(version) if version else None)
+    export = path_utils.serving_model_path(model.uri)
+    outputs = Outputs(examples.uri, export, model_run.uri, results.uri)
+    config = build(RunConfig, json.loads(settings))
+    publish(config, outputs, verdict, out, anomaly_messages(anomalies.uri))

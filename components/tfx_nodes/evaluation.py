@@ -1,0 +1,66 @@
+"""What TFMA measures, and what it blesses."""
+
+import tensorflow_model_analysis as tfma
+
+from worldstep.components.blessing import TOLERANCE
+
+CANDIDATE, BASELINE = "candidate", "baseline"
+
+
+def eval_config() -> tfma.EvalConfig:
+    """Exact match by split and by step. Only dev turns within the label budget can bless."""
+    blessing = tfma.SlicingSpec(feature_values={"blesses": "1"})
+    no_worse = tfma.MetricThreshold(
+        value_threshold=tfma.GenericValueThreshold(lower_bound={"value": 0.0}),
+        change_threshold=tfma.GenericChangeThreshold(
+            direction=tfma.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -TOLERANCE}
+        ),
+    )
+    # A plain threshold would apply to every slice, and so let the test splits choose the model.
+    on_dev = tfma.PerSliceMetricThreshold(slicing_specs=[blessing], threshold=no_worse)
+    exact_match = tfma.MetricConfig(class_name="ExactMatch", per_slice_thresholds=[on_dev])
+    return tfma.EvalConfig(
+        model_specs=[
+            tfma.ModelSpec(
+                name=name,
+                is_baseline=name == BASELINE,
+                model_type="tf_generic",
+                signature_name="serving_default",
+                label_key="label",
+                prediction_key="answer",
+            )
+            for name in (CANDIDATE, BASELINE)
+        ],
+        slicing_specs=[
+            blessing,
+            tfma.SlicingSpec(feature_keys=["split"]),
+            tfma.SlicingSpec(feature_keys=["split", "step"]),
+        ],
+        metrics_specs=[
+            tfma.MetricsSpec(metrics=[exact_match, tfma.MetricConfig(class_name="ExampleCount")])
+        ],
+    )
+
+
+def sliced_scores(evaluation: str) -> dict[tuple[tuple[str, object], ...], dict[str, float]]:
+    """Exact match as a percentage, by slice and then by model."""
+    scores = {}
+    for sliced in tfma.load_metrics(evaluation):
+        key = tuple(
+            sorted(
+                (part.column, part.bytes_value.decode() or part.int64_value)
+                for part in sliced.slice_key.single_slice_keys
+            )
+        )
+        scores[key] = {
+            metric.key.model_name or CANDIDATE: 100 * metric.value.double_value.value
+            for metric in sliced.metric_keys_and_values
+            if metric.key.name == "exact_match" and not metric.key.is_diff
+        }
+    return scores
+
+
+def blessing_scores(evaluation: str) -> tuple[float, float | None]:
+    """The candidate's score on dev, and the last blessed model's if there was one."""
+    scores = sliced_scores(evaluation)[(("blesses", 1),)]
+    return scores[CANDIDATE], scores.get(BASELINE)

@@ -1,0 +1,173 @@
+"""The `worldstep` command. Each subcommand imports what it needs, so that start-up stays quick."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any, TextIO
+
+import typer
+
+import worldstep
+from worldstep.data.errors import WorldstepError
+
+app = typer.Typer(
+    help="Train, evaluate and serve models that follow instructions and track a world's state.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Model = Annotated[str, typer.Argument(help="A run's folder, or a SavedModel folder.")]
+File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes.")]
+Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]
+OwnWorld = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show TensorFlow, Beam and TFX logs.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(worldstep.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    preset: Annotated[
+        str | None, typer.Argument(help="A preset, a TOML file, or a run's config.json.")
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A folder or file. Default: generated data.")
+    ] = None,
+    world: OwnWorld = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: runs/PRESET.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the weights and the batches.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Training steps.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+    ] = None,
+    tfx: Annotated[bool, typer.Option(help="Run through TFX, if it is installed.")] = True,
+    verbose: Verbose = False,
+) -> None:
+    """Prepare, train, evaluate and export."""
+    from worldstep.pipeline import config, runners
+    from worldstep.pipeline.cli import terminal, views
+
+    with terminal.reporting(verbose) as results:
+        settings = config.load_config(
+            config.DEFAULT_PRESET if preset is None else preset,
+            config.parse_assignments(assignments or []),
+            data=data,
+            world=world,
+            seed=seed,
+            steps=steps,
+        )
+        folder = runners.folder_for(settings, out)
+        metrics = runners.execute(settings, folder, tfx)
+        played = worldstep.get_world(settings.world_spec)
+        views.show_run(views.console_for(results), played, metrics, folder)
+
+
+@app.command()
+def presets() -> None:
+    """List the presets, with what each costs."""
+    from worldstep.pipeline import config
+    from worldstep.pipeline.cli import views
+
+    rows = []
+    for name, values in config.built_in_presets().items():
+        about, train = values["about"], config.load_config(name).train
+        work = f"{train.steps:,} x {train.batch_size}"
+        rows.append([name, about["description"], work, str(about["minutes"])])
+    console = views.console_for(sys.stdout)
+    views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
+    console.print("Minutes are for a whole run on two CPU cores.")
+
+
+@app.command()
+def follow(
+    model: Model,
+    instructions: Annotated[list[str], typer.Argument(metavar="INSTRUCTION...")],
+    state: Annotated[str | None, typer.Option(help="Default: the world's example.")] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Draw the world after each instruction."""
+    from worldstep.components.report.tables import frames
+    from worldstep.pipeline.cli import terminal, views
+
+    with terminal.reporting(verbose) as results:
+        follower = worldstep.load(model)
+        world = follower.world
+        first = world.canonical(world.example_state if state is None else state)
+        prediction = follower.follow(first, instructions)
+        story = frames(world, first, instructions, prediction.to_json())
+        views.show_frames(views.console_for(results), story, prediction.confidence)
+
+
+@app.command()
+def predict(model: Model, file: File, split: Split = None, verbose: Verbose = False) -> None:
+    """Write one prediction a line, in the file's order. Gold labels are never read."""
+    from worldstep.data.formats.detect import stream
+    from worldstep.pipeline.cli import terminal
+
+    with terminal.reporting(verbose) as results:
+        follower = worldstep.load(model)
+        _write_lines(results, follower.stream(stream(file, split, follower.world, labels=False)))
+
+
+@app.command()
+def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
+    """Write any supported file as episodes."""
+    from worldstep.data.formats.detect import stream
+
+    _write_lines(sys.stdout, stream(file, split, worldstep.get_world(world) if world else None))
+
+
+@app.command()
+def generate(
+    dataset: Annotated[str, typer.Argument(help="alchemy, scene, tangrams, gscan or gscan-length.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="Gets SPLIT.jsonl.gz for each split.")],
+    seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
+    limit: Annotated[int | None, typer.Option(min=1, help="A uniform sample of each split.")] = None,
+    shots: Annotated[int, typer.Option(help="gscan: 'cautiously' examples in train.")] = 1,
+    random_headings: Annotated[
+        bool, typer.Option("--random-headings", help="gSCAN: the agent starts facing any way.")
+    ] = False,
+    turns: Annotated[int, typer.Option(help="SCONE worlds: instructions in an episode.")] = 5,
+) -> None:
+    """Write a dataset that --data accepts."""
+    from worldstep.data.generators.catalog import write_dataset
+    from worldstep.data.generators.options import GeneratorOptions
+    from worldstep.pipeline.cli import terminal, views
+
+    with terminal.reporting(verbose=False) as results:
+        options = GeneratorOptions(seed, limit, limit, shots, random_headings, turns)
+        rows = [[path, f"{size:,}"] for path, size in write_dataset(dataset, options, out).items()]
+        views.show_table(views.console_for(results), ["file", "episodes"], rows, text_columns=1)
+
+
+def _write_lines(stream: TextIO, items: Iterable[Any]) -> None:
+    import orjson
+
+    for item in items:
+        stream.buffer.write(orjson.dumps(item.to_json(), option=orjson.OPT_APPEND_NEWLINE))
+    stream.flush()
+
+
+def main() -> None:
+    try:
+        app(prog_name="worldstep")
+    except WorldstepError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,89 @@
+"""Standard error: our own messages and progress bars, without the libraries' noise."""
+
+import contextlib
+import faulthandler
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+from worldstep.data.progress import Progress, log
+
+_LINES_WITHOUT_TERMINAL = 10  # for each activity, where a bar cannot be redrawn
+
+
+class _Display(logging.Handler):
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
+        self._bar: bars.Progress | None = None
+        self._last_line: tuple[str, int] | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress := getattr(record, "progress", None):
+            (self._draw if self._console.is_terminal else self._mention)(progress)
+        elif record.levelno >= logging.WARNING:
+            self._console.print(f"warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+        else:
+            self._console.print(record.getMessage(), soft_wrap=True)
+
+    def end_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+    def _draw(self, progress: Progress) -> None:
+        if self._bar is None:
+            self._bar = bars.Progress(
+                bars.TextColumn(progress.activity),
+                bars.BarColumn(),
+                bars.MofNCompleteColumn(),
+                bars.TimeRemainingColumn(elapsed_when_finished=True),
+                bars.TextColumn("{task.description}", markup=False),
+                console=self._console,
+                redirect_stdout=False,
+                redirect_stderr=False,
+                refresh_per_second=4,
+            )
+            self._bar.add_task("", total=progress.total)
+        self._bar.update(self._bar.task_ids[0], completed=progress.done, description=progress.detail)
+        if progress.done >= progress.total:
+            self.end_bar()
+
+    def _mention(self, progress: Progress) -> None:
+        line = progress.activity, _LINES_WITHOUT_TERMINAL * progress.done // progress.total
+        if line != self._last_line:
+            self._last_line = line
+            text = f"{progress.activity} {progress.done:,}/{progress.total:,} {progress.detail}"
+            self._console.print(text.strip(), soft_wrap=True)
+
+
+@contextlib.contextmanager
+def reporting(verbose: bool) -> Iterator[TextIO]:
+    """Shows worldstep's log, and yields the real standard output, which libraries cannot reach."""
+    results, messages = sys.stdout, sys.stderr
+    if verbose:
+        logging.basicConfig(level=logging.INFO)
+    else:
+        # TensorFlow's C++ writes to descriptor 2 whatever its log level, so that is what is cut.
+        # It stays cut, as more is written at exit; Python's own stream moves to a copy of it.
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        messages = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        faulthandler.enable(messages)
+    display = _Display(messages)
+    log.addHandler(display)
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield results
+    finally:
+        display.end_bar()
+        log.removeHandler(display)
+        sys.stderr = messages

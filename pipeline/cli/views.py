@@ -1,0 +1,67 @@
+"""Standard output: tables and pictures."""
+
+import os
+from typing import Any, TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from worldstep.components import run_folder
+from worldstep.components.report.tables import Frame, data_note, example_frames, score_table
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.drawing import PALETTE, Cell
+
+_WIDTH_WITHOUT_TERMINAL = 160
+
+
+def console_for(stream: TextIO) -> Console:
+    width = None if stream.isatty() else _WIDTH_WITHOUT_TERMINAL
+    return Console(file=stream, width=width, highlight=False, markup=False, emoji=False)
+
+
+def show_table(console: Console, header: list[str], rows: list[list[str]], text_columns: int) -> None:
+    """The leading `text_columns` are aligned left, and the rest, which are numbers, right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)
+
+
+def show_frames(console: Console, frames: list[Frame], confidence: list[float] | None = None) -> None:
+    for turn, frame in enumerate(frames):
+        console.print(f"> {frame.caption}" if turn else frame.caption, style="bold", soft_wrap=True)
+        sure = f"confidence {confidence[turn - 1]:.2f}" if turn and confidence else ""
+        if said := "; ".join(filter(None, (frame.actions, sure))):
+            console.print(said, soft_wrap=True)
+        rows = [[_cell(cell) for cell in row] for row in frame.drawing]
+        width = max((cell.cell_len for row in rows for cell in row), default=0)
+        for row in rows:
+            for cell in row:
+                cell.align("center", width)
+            console.print(Text("  ") + Text(" ").join(row), soft_wrap=True)
+        spelled = "(the model wrote no valid state)" if frame.state is None else frame.state
+        console.print(f"  {spelled}\n", style="dim", soft_wrap=True)
+
+
+def show_run(console: Console, world: World, metrics: dict[str, Any], out: str) -> None:
+    if frames := example_frames(world, metrics["example"]):
+        console.print("\nA solved dev example\n")
+        show_frames(console, frames)
+    else:
+        console.print("\nNo dev example is wholly solved yet; try more --steps.")
+    show_table(console, *score_table(metrics["splits"]), text_columns=1)
+    lines = (
+        data_note(metrics["data"]),
+        metrics["serving"]["reason"],
+        f"SavedModel: {os.path.join(out, run_folder.MODEL)}",
+        f"Report:     {os.path.join(out, run_folder.REPORT)}",
+    )
+    console.print("\n".join(filter(None, lines)), soft_wrap=True)
+
+
+def _cell(cell: Cell) -> Text:
+    return Text.assemble(*((glyph.text, PALETTE.get(glyph.colour or "", "")) for glyph in cell))
