@@ -40,5 +40,7 @@ def train(
     served.network.set_weights(task.network.get_weights())
     export(served, model)
     words = served.tokenizer.words
-    Card(worldstep.__version__, config.preset, fingerprint, config.world_spec, task.acts, words).save(model)
+    Card(
+        worldstep.__version__, config.preset, fingerprint, config.world_spec, task.acts, words
+    ).save(model)
     write_json(os.path.join(summary, TRAINING), {"parameters": parameters} | asdict(history))

@@ -129,7 +129,10 @@ def _replay_batch(world: World, batch: list[tuple[Trace, State, list[int]]], tur
 
     for (trace, start, actions), offset in zip(batch, starts.tolist(), strict=True):
         trace.steps[turn] = steps[offset : offset + len(actions)]
-        reached, given = steps[offset + len(actions) - 1] if actions else start, trace.states[turn + 1]
+        reached, given = (
+            steps[offset + len(actions) - 1] if actions else start,
+            trace.states[turn + 1],
+        )
         if given is not None and not np.array_equal(given, reached):
             cause = f"turn {turn + 1}: its actions give {world.format(reached)!r}, not its state"
             raise located(trace.episode.place, cause)

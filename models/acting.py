@@ -40,7 +40,9 @@ class ActingTask(Task):
         # Keras makes weights on first use, which must not be inside a loop.
         state = tf.constant(world.parse(world.example_state)[None])
         memory = policy.begin(self.tokens(tf.constant([""])), state, training=False)
-        _, changed = policy.step(memory, policy.view(memory, state), tf.constant([NO_ACTION]), False)
+        _, changed = policy.step(
+            memory, policy.view(memory, state), tf.constant([NO_ACTION]), False
+        )
         self._changing = list(changed)
         policy.built = True
 
@@ -122,4 +124,6 @@ class ActingTask(Task):
     def tokens(self, instructions: tf.Tensor, length: int | None = None) -> tf.Tensor:
         ids = self.tokenizer.tokenize(instructions)
         edge = tf.ones([tf.shape(instructions)[0], 1], tf.int32)
-        return tf.concat([START * edge, ids, STOP * edge], axis=1).to_tensor(PAD, shape=[None, length])
+        return tf.concat([START * edge, ids, STOP * edge], axis=1).to_tensor(
+            PAD, shape=[None, length]
+        )

@@ -19,8 +19,13 @@ _FEATURES = {
 
 def export(task: Task, folder: str) -> None:
     # Traced once, and shared by both signatures.
-    @tf.function(input_signature=[_STATES, _INSTRUCTIONS, tf.TensorSpec([None, None], tf.bool)], autograph=False)
-    def answer(state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> dict[str, tf.Tensor]:
+    @tf.function(
+        input_signature=[_STATES, _INSTRUCTIONS, tf.TensorSpec([None, None], tf.bool)],
+        autograph=False,
+    )
+    def answer(
+        state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         answers, valid = _answer(task, state, instructions, wanted)
         return answers._asdict() | {"valid": valid}
 
@@ -76,7 +81,11 @@ def _answer(
             return Answers(*map(tf.tensor_scatter_nd_update, answers, [rows] * len(found), found))
 
         answers = tf.cond(tf.reduce_any(good), run, lambda: answers)
-        return index + 1, answers, tf.tensor_scatter_nd_update(valid, rows, tf.boolean_mask(good, good))
+        return (
+            index + 1,
+            answers,
+            tf.tensor_scatter_nd_update(valid, rows, tf.boolean_mask(good, good)),
+        )
 
     shape = tf.shape(instructions)
     blank = Answers(tf.fill(shape, NO_STATE), tf.fill(shape, ""), tf.zeros(shape))

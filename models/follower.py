@@ -25,7 +25,9 @@ def load(model: str | os.PathLike[str]) -> "Follower":
 
 def find_export(model: str) -> str:
     if not files.exists(model):
-        raise InputError(f"{model}: no such model; give a run's folder, which `worldstep run` makes")
+        raise InputError(
+            f"{model}: no such model; give a run's folder, which `worldstep run` makes"
+        )
     for folder in (model, os.path.join(model, "model")):
         if files.exists(card_path(folder)):
             return folder

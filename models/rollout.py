@@ -58,7 +58,9 @@ class Rollout:
         def body(step: tf.Tensor, now: Progress) -> tuple[tf.Tensor, Progress]:
             return step + 1, _shaped_like(now, self._step(now, step))
 
-        _, progress = tf.while_loop(unfinished, body, (start, progress), maximum_iterations=self.cap)
+        _, progress = tf.while_loop(
+            unfinished, body, (start, progress), maximum_iterations=self.cap
+        )
         return progress
 
     def finish(self, tokens: tf.Tensor, state: tf.Tensor) -> Progress:
@@ -92,7 +94,9 @@ class Rollout:
         return _rows(kept, tf.range(tf.shape(state)[0]) * width)
 
     def _step(self, now: Progress, step: tf.Tensor) -> Progress:
-        previous = tf.where(step > 0, tf.gather(now.actions, tf.maximum(step - 1, 0), axis=1), NO_ACTION)
+        previous = tf.where(
+            step > 0, tf.gather(now.actions, tf.maximum(step - 1, 0), axis=1), NO_ACTION
+        )
         view = self.policy.view(now.memory, now.state)
         logits, changed = self.policy.step(now.memory, view, previous, training=False)
         scores = tf.nn.log_softmax(tf.where(self.world.legal(now.state), logits, IMPOSSIBLE))
@@ -121,7 +125,9 @@ def _rows(progress: Progress, rows: tf.Tensor) -> Progress:
 
 
 def _shaped_like(before: Progress, after: Progress) -> Progress:
-    shaped: Progress = tf.nest.map_structure(lambda a, b: tf.ensure_shape(b, a.shape), before, after)
+    shaped: Progress = tf.nest.map_structure(
+        lambda a, b: tf.ensure_shape(b, a.shape), before, after
+    )
     return shaped
 
 

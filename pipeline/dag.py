@@ -18,6 +18,7 @@ from worldstep.components.run_config import RunConfig
 from worldstep.components.tfx_nodes import custom
 from worldstep.components.tfx_nodes.evaluation import eval_config
 from worldstep.components.tfx_nodes.validation import stats_options
+from worldstep.data.sources import USUAL_SPLITS
 from worldstep.data.worlds.registry import get_world
 
 _Artifacts = tfx.types.standard_artifacts
@@ -44,7 +45,11 @@ def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) ->
         cache_key=f"{fingerprint} {code}",
     )
     examples, questions = example_gen.outputs["examples"], example_gen.outputs["questions"]
-    statistics = tfx.components.StatisticsGen(examples, stats_options=stats_options())
+    # Held-out splits differ from train by design, and each costs seconds to describe.
+    named = {*USUAL_SPLITS, *(part.split for part in config.source().taken)}
+    statistics = tfx.components.StatisticsGen(
+        examples, stats_options=stats_options(), exclude_splits=sorted(named - {"train", "dev"})
+    )
     schema = tfx.components.SchemaGen(statistics.outputs["statistics"], infer_feature_shape=False)
     validator = tfx.components.ExampleValidator(
         statistics.outputs["statistics"], schema.outputs["schema"]

@@ -125,5 +125,7 @@ def _gold_state(world: World, text: Any) -> str | None:
 def _gold_actions(world: World, names: Any) -> list[str] | None:
     if names is None:
         return None
-    ids = [world.action_id(typed(n, str, "an action")) for n in typed(names, list, "a turn's actions")]
+    ids = [
+        world.action_id(typed(n, str, "an action")) for n in typed(names, list, "a turn's actions")
+    ]
     return [world.action_names[action] for action in ids]

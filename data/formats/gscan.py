@@ -59,7 +59,9 @@ def _integer(fields: dict[str, Any], key: str, low: int, high: int) -> int:
     except (TypeError, ValueError, OverflowError):
         number = low - 1.0
     if not (low <= number <= high and number.is_integer()) or value is True or value is False:
-        raise InputError(f"{key!r} must be a whole number from {low} to {high}, not {excerpt(value)}")
+        raise InputError(
+            f"{key!r} must be a whole number from {low} to {high}, not {excerpt(value)}"
+        )
     return int(number)
 
 

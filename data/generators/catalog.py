@@ -58,7 +58,11 @@ def write_dataset(dataset: str, options: GeneratorOptions, folder: str) -> dict[
         for count in _write_split(source, split, path):
             done += count
             report(Progress("Generating", done, total, split))
-    others = [n for n in os.listdir(folder) if n.endswith(_SUFFIX) and os.path.join(folder, n) not in paths.values()]
+    others = [
+        n
+        for n in os.listdir(folder)
+        if n.endswith(_SUFFIX) and os.path.join(folder, n) not in paths.values()
+    ]
     if others:
         log.warning("%s also holds %s, which a run would read.", folder, ", ".join(sorted(others)))
     return {path: source.sizes[split] for split, path in paths.items()}

@@ -24,7 +24,11 @@ class Alchemy(World):
     fields = tuple(Field(f"unit {height + 1}", COLOURS) for height in range(CAPACITY))
     layout = Row(_WORDS, slots=BEAKERS)
     moves = (
-        *(Action("drain", (b,), n + 1, str(n + 1)) for b in range(BEAKERS) for n in range(CAPACITY)),
+        *(
+            Action("drain", (b,), n + 1, str(n + 1))
+            for b in range(BEAKERS)
+            for n in range(CAPACITY)
+        ),
         *(Action("pour", pair) for pair in permutations(range(BEAKERS), 2)),
         *(Action("mix", (beaker,)) for beaker in range(BEAKERS)),
     )

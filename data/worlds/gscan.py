@@ -75,7 +75,12 @@ class Gscan(World):
             if not contents[SIZE]:
                 return [agent, Glyph(" · ", "grey")]
             colour = COLOURS[contents[COLOUR] - 1]
-            return [agent, Glyph(f"{colour[0]}{'■▮●'[contents[SHAPE] - 1]}{contents[SIZE]}", colour)]
+            return [
+                agent,
+                Glyph(f"{colour[0]}{'■▮●'[contents[SHAPE] - 1]}{contents[SIZE]}", colour),
+            ]
 
         side = math.isqrt(len(state))
-        return [[cell(contents) for contents in row] for row in state.reshape(side, side, -1).tolist()]
+        return [
+            [cell(contents) for contents in row] for row in state.reshape(side, side, -1).tolist()
+        ]

@@ -29,5 +29,7 @@ class T5Config:
 
     def check_world(self, world: World) -> Row:
         if not isinstance(world.layout, Row) or world.scored_by != "states":
-            raise InputError(f"T5 writes the states of a row of slots, so it cannot play {world.name}")
+            raise InputError(
+                f"T5 writes the states of a row of slots, so it cannot play {world.name}"
+            )
         return world.layout

@@ -41,7 +41,9 @@ def generate(backbone: keras.Model, inputs: tf.Tensor, length: int) -> tuple[tf.
         for block, cache, source in zip(blocks, caches, sources, strict=True):
             normed = block.self_attention_layer_norm(hidden)
             pairs = zip(_keys_values(block.self_attention, normed), cache, strict=True)
-            keys, values = (tf.ensure_shape(tf.where(here, new, old), old.shape) for new, old in pairs)
+            keys, values = (
+                tf.ensure_shape(tf.where(here, new, old), old.shape) for new, old in pairs
+            )
             updated.append((keys, values))
             hidden += _attend(block.self_attention, normed, (keys, values), bias)
             normed = block.cross_attention_layer_norm(hidden)

@@ -62,6 +62,8 @@ def _favour_nearby_tokens(attention: keras.Layer) -> None:
     values = np.full(bias.shape, _BIAS_FLOOR, np.float32)
     for head in range(bias.shape[1]):
         centre = -1 if head == 0 else 0
-        wanted = -_BIAS_SLOPES[head % len(_BIAS_SLOPES)] * abs(np.arange(-reach, reach + 1) - centre)
+        wanted = -_BIAS_SLOPES[head % len(_BIAS_SLOPES)] * abs(
+            np.arange(-reach, reach + 1) - centre
+        )
         np.maximum.at(values[:, head], buckets.numpy(), wanted)
     bias.assign(values)

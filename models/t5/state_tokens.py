@@ -50,7 +50,9 @@ class StateTokens:
     def target(self, state: tf.Tensor) -> tf.Tensor:
         """int32[batch, longest + 1]: the tokens, STOP, then padding."""
         stop = tf.fill([tf.shape(state)[0], 1], STOP)
-        return tf.concat([self.encode(state), stop], 1).to_tensor(PAD, shape=[None, self.longest + 1])
+        return tf.concat([self.encode(state), stop], 1).to_tensor(
+            PAD, shape=[None, self.longest + 1]
+        )
 
     def decode(self, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The inverse of `target`, and bool[batch]: whether the tokens were those of a state."""

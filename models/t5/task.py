@@ -15,7 +15,6 @@ from worldstep.models.t5.scratch import rate_scales, scratch_backbone
 from worldstep.models.t5.state_tokens import StateTokens, state_words
 from worldstep.models.task import Answers, Forced, Task
 
-_TURN = "<turn>"
 _TARGET_MULTIPLE = 8  # targets are padded to a multiple of this, to keep shapes few
 
 
@@ -24,11 +23,14 @@ class T5Task(Task):
 
     def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
         layout = config.check_world(world)
-        reserved = [_TURN, *state_words(world, layout)]
+        # Numbered marks let "undo step 2" find its turn. Later turns than in training share the last.
+        marks = [f"<turn {turn + 1}>" for turn in range(manifest.longest["turns"])]
+        reserved = [*marks, *state_words(world, layout)]
         tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
         super().__init__(world, tokenizer)
         self.network = scratch_backbone(config, tokenizer.unknown + 1)
         self.state_tokens = StateTokens(world, layout, tokenizer)
+        self._marks = [tokenizer.ids[mark] for mark in marks]
         self._slots = layout.slots
         self._rate_scales = rate_scales(self.network)
         self._symmetries = world.symmetries if config.permute else ()
@@ -67,7 +69,8 @@ class T5Task(Task):
             noise = tf.random.stateless_uniform(shape, tf.random.fold_in(seed, index))
             shift = tf.gather(ids, tf.argsort(noise)) - ids  # [batch, values]
             batch = {
-                name: tokens + tf.reduce_sum(tf.where(tokens[..., None] == ids, shift[:, None], 0), 2)
+                name: tokens
+                + tf.reduce_sum(tf.where(tokens[..., None] == ids, shift[:, None], 0), 2)
                 for name, tokens in batch.items()
             }
         return batch
@@ -109,11 +112,16 @@ class T5Task(Task):
     def rate_scale(self, variable: keras.Variable) -> float:
         return self._rate_scales.get(id(variable), 1.0)
 
-    def inputs(self, state: tf.Tensor, instructions: tf.Tensor, where: tf.Tensor) -> tf.RaggedTensor:
+    def inputs(
+        self, state: tf.Tensor, instructions: tf.Tensor, where: tf.Tensor
+    ) -> tf.RaggedTensor:
         """For each (row, turn) of `where`: the row's state, and its instructions up to that turn."""
         row, turn = where[:, 0], where[:, 1]
         flat = tf.reshape(instructions, [-1])
-        marks = tf.fill([tf.size(flat), 1], self.tokenizer.ids[_TURN])
+        number = tf.cumsum(tf.cast(instructions != "", tf.int32), axis=1, exclusive=True)
+        marks = tf.gather(
+            self._marks, tf.minimum(tf.reshape(number, [-1, 1]), len(self._marks) - 1)
+        )
         sentences = tf.concat([marks, self.tokenizer.tokenize(flat)], axis=1)
 
         turns = tf.shape(instructions, tf.int64)[1]

@@ -86,7 +86,10 @@ def _floats(sums: Totals) -> dict[str, Any]:
 
 
 def _point(sums: Counter[str], step: int, split: str, writer: Any) -> dict[str, float]:
-    point = {"loss": sums["loss"] / sums["tokens"], "exact": 100 * sums["correct"] / sums["examples"]}
+    point = {
+        "loss": sums["loss"] / sums["tokens"],
+        "exact": 100 * sums["correct"] / sums["examples"],
+    }
     with writer.as_default(step):
         for name, value in point.items():
             tf.summary.scalar(f"{name}/{split}", value)

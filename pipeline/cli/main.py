@@ -133,10 +133,14 @@ def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
 
 @app.command()
 def generate(
-    dataset: Annotated[str, typer.Argument(help="alchemy, scene, tangrams, gscan or gscan-length.")],
+    dataset: Annotated[
+        str, typer.Argument(help="alchemy, scene, tangrams, gscan or gscan-length.")
+    ],
     out: Annotated[str, typer.Option(metavar="DIR", help="Gets SPLIT.jsonl.gz for each split.")],
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
-    limit: Annotated[int | None, typer.Option(min=1, help="A uniform sample of each split.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="A uniform sample of each split.")
+    ] = None,
     shots: Annotated[int, typer.Option(help="gscan: 'cautiously' examples in train.")] = 1,
     random_headings: Annotated[
         bool, typer.Option("--random-headings", help="gSCAN: the agent starts facing any way.")

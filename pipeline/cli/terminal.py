@@ -50,7 +50,9 @@ class _Display(logging.Handler):
                 refresh_per_second=4,
             )
             self._bar.add_task("", total=progress.total)
-        self._bar.update(self._bar.task_ids[0], completed=progress.done, description=progress.detail)
+        self._bar.update(
+            self._bar.task_ids[0], completed=progress.done, description=progress.detail
+        )
         if progress.done >= progress.total:
             self.end_bar()
 

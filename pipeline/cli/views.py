@@ -21,7 +21,9 @@ def console_for(stream: TextIO) -> Console:
     return Console(file=stream, width=width, highlight=False, markup=False, emoji=False)
 
 
-def show_table(console: Console, header: list[str], rows: list[list[str]], text_columns: int) -> None:
+def show_table(
+    console: Console, header: list[str], rows: list[list[str]], text_columns: int
+) -> None:
     """The leading `text_columns` are aligned left, and the rest, which are numbers, right."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
@@ -31,7 +33,9 @@ def show_table(console: Console, header: list[str], rows: list[list[str]], text_
     console.print(table)
 
 
-def show_frames(console: Console, frames: list[Frame], confidence: list[float] | None = None) -> None:
+def show_frames(
+    console: Console, frames: list[Frame], confidence: list[float] | None = None
+) -> None:
     for turn, frame in enumerate(frames):
         console.print(f"> {frame.caption}" if turn else frame.caption, style="bold", soft_wrap=True)
         sure = f"confidence {confidence[turn - 1]:.2f}" if turn and confidence else ""

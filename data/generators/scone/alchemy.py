@@ -55,7 +55,9 @@ class AlchemyNarrator(Narrator):
                 rest = action.value == level and self.chance(0.5)
                 return f"{verb} the rest" if rest else f"{verb} {amount} more"
             if self.last.value == action.value:
-                return self.choice(f"{verb} as much from {beaker}", f"the same amount from {beaker}")
+                return self.choice(
+                    f"{verb} as much from {beaker}", f"the same amount from {beaker}"
+                )
         if action.value == level and self.chance(0.8):
             return self.choice(f"{verb} {beaker}", f"{verb} everything in {beaker}")
         if (action.value, level) in _FRACTIONS and self.chance(0.3):

@@ -1,0 +1,26 @@
+# PYTHON=/path/to/python picks the interpreter. ARGS goes to `worldstep run`, or to pytest.
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install run test lint smoke
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml setup.py $(wildcard requirements/*.txt)
+	PYTHON="$(PYTHON)" bash scripts/install.sh
+	touch $@
+
+run: install
+	$(BIN)/worldstep run $(ARGS)
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+smoke: install
+	bash scripts/smoke.sh

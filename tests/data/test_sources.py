@@ -1,0 +1,86 @@
+import json
+
+import pytest
+from samples import gscan_example
+from toy import write_lines
+
+from worldstep import Episode, InputError
+from worldstep.data.sources import DataConfig, find_source
+from worldstep.data.supervision import within_budget
+
+
+def rows(count):
+    return "".join(f"e{number // 2}\t1:0 2:1\tswap\t1:1 2:0\n" for number in range(count))
+
+
+def source(path, world="tangrams", **config):
+    return find_source(world, world, DataConfig(path=str(path), **config))
+
+
+def ids_by_split(found):
+    chunks = [chunk for part in found.parts() for chunk in part.chunks()]
+    return {chunk.split: [episode.id for episode in chunk.episodes] for chunk in chunks}
+
+
+def test_a_folder_gives_its_splits_and_lists_the_rest(tmp_path):
+    taken = ["dev_sequences.json", "extra.tsv", "tangrams-train.tsv"]
+    for name in [*taken, "tangrams-train-orig.tsv", "scene-train.tsv"]:
+        (tmp_path / name).write_text(rows(2))
+    (tmp_path / "README.md").write_text("# Notes\n")
+    found = source(tmp_path)
+    assert [part.split for part in found.taken] == ["dev", "extra", "train"]
+    assert found.passed_over == ["README.md", "scene-train.tsv", "tangrams-train-orig.tsv"]
+
+
+def test_a_folder_may_hold_one_dataset_txt(tmp_path):
+    examples = {"train": [gscan_example()] * 3, "dev": [gscan_example()]}
+    (tmp_path / "dataset.txt").write_text(json.dumps({"examples": examples}))
+    assert ids_by_split(source(tmp_path, "gscan")) == {"train": ["0", "1", "2"], "dev": ["0"]}
+    write_lines(tmp_path / "train.jsonl", [gscan_example()])
+    assert source(tmp_path, "gscan").passed_over == ["dataset.txt"]
+
+
+def test_folders_that_are_unclear(tmp_path):
+    (tmp_path / "test.tsv").write_text(rows(2))
+    with pytest.raises(InputError, match="no train split"):
+        source(tmp_path)
+    (tmp_path / "train.tsv").write_text(rows(2))
+    (tmp_path / "train.csv").write_text(rows(2))
+    with pytest.raises(InputError, match="both the train split"):
+        source(tmp_path)
+
+
+def test_a_lone_file_gets_a_seeded_fold_that_keeps_ids_whole(tmp_path):
+    path = tmp_path / "mine.tsv"
+    path.write_text(rows(200))
+    splits = ids_by_split(source(path))
+    assert (len(splits["train"]), len(splits["dev"])) == (180, 20)
+    assert not set(splits["train"]) & set(splits["dev"])
+    assert splits == ids_by_split(source(path))
+    assert splits != ids_by_split(source(path, seed=1))
+
+
+def test_the_fingerprint_follows_the_contents_not_the_place(tmp_path):
+    for name, count in [("a", 4), ("b", 4), ("c", 6)]:
+        (tmp_path / name).write_text(rows(count))
+    a, b, c = (source(tmp_path / name).fingerprint() for name in "abc")
+    assert a == b != c
+
+
+def episode(identifier):
+    return Episode(identifier, "w", "s", ["a", "b", "c"], ["1", "2", "3"], [["x"], ["y"], ["z"]])
+
+
+def test_the_final_budget_drops_actions_with_the_states():
+    kept = within_budget(episode("e"), "final", 0)
+    assert (kept.states, kept.actions) == ([None, None, "3"], [None, None, None])
+
+
+def test_the_uniform_budget_keeps_one_seeded_step():
+    kept = [within_budget(episode(str(number)), "uniform", 0) for number in range(300)]
+    for turn, state in enumerate("123"):
+        chosen = [e for e in kept if e.states[turn] == state]
+        assert 75 < len(chosen) < 125
+        assert all(e.states.count(None) == 2 for e in chosen)
+        assert all(e.actions == [["x"] if turn == 0 else None, None, None] for e in chosen)
+    assert kept != [within_budget(episode(str(number)), "uniform", 1) for number in range(300)]

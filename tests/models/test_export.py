@@ -1,0 +1,150 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import tensorflow as tf
+from prepared import RECURSIVE, T5, records, untrained
+
+import worldstep
+from worldstep import Episode, InputError
+from worldstep.data.records import serialize
+from worldstep.models.card import Card, card_path
+from worldstep.models.export import export
+from worldstep.models.training.config import TrainConfig
+from worldstep.models.training.loop import fit
+
+GRID = "grid:6 agent:0,0,east 0,3:red,circle,1"
+ROW = "1:0 2:1 3:2 4:3 5:4"
+
+# Runs with worldstep, Keras's extensions and the pipeline's libraries all out of reach.
+BARE_CLIENT = """
+import json, sys
+for name in ("worldstep", "keras_nlp", "keras_hub", "tfx", "apache_beam"):
+    sys.modules[name] = None
+import tensorflow as tf, tensorflow_text
+
+for folder, state, said in json.loads(sys.argv[1]):
+    model = tf.saved_model.load(folder)
+    out = model.signatures["follow"](state=tf.constant([state]), instructions=tf.constant([[said]]))
+    example = tf.train.Example()
+    example.features.feature["state"].bytes_list.value.append(state.encode())
+    example.features.feature["instructions"].bytes_list.value.append(said.encode())
+    served = model.signatures["serving_default"](examples=tf.constant([example.SerializeToString()]))
+    texts = out["states"][0, 0], out["actions"][0, 0], served["answer"][0]
+    print(json.dumps([text.numpy().decode() for text in texts]))
+"""
+
+
+def trained_export(config, dataset, folder):
+    task = untrained(config, dataset)
+    training = TrainConfig(steps=150, batch_size=16, learning_rate=0.01)
+    fit(task, tf.distribute.get_strategy(), records(dataset)[0], training, 0, f"{folder}/logs")
+    export(task, f"{folder}/model")
+    Card("0", "test", "none", dataset, task.acts, task.tokenizer.words).save(f"{folder}/model")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    models = {"gscan": RECURSIVE, "tangrams": T5}
+    return {n: trained_export(c, n, tmp_path_factory.mktemp(n)) for n, c in models.items()}
+
+
+@pytest.fixture(scope="module")
+def followers(folders):
+    return {name: worldstep.load(folder) for name, folder in folders.items()}
+
+
+def call(follower, states, instructions):
+    outputs = follower._signature(state=tf.constant(states), instructions=tf.constant(instructions))
+    return {name: values.numpy().tolist() for name, values in outputs.items()}
+
+
+def test_both_signatures_work_without_worldstep(folders, followers):
+    asked = [("gscan", GRID, "walk to a circle"), ("tangrams", ROW, "remove the first figure")]
+    jobs = json.dumps([[f"{folders[name]}/model", state, said] for name, state, said in asked])
+    client = subprocess.run(
+        [sys.executable, "-c", BARE_CLIENT, jobs], capture_output=True, text=True
+    )
+    assert client.returncode == 0, client.stderr
+    grid, row = (followers[name].follow(state, [said]) for name, state, said in asked)
+    actions, state = ",".join(grid.actions[0]), row.states[0] or "?"
+    assert actions
+    assert row.actions is None
+    assert list(map(json.loads, client.stdout.splitlines())) == [
+        [grid.states[0], actions, actions],
+        [state, "", state],
+    ]
+
+
+def test_predicted_actions_lead_to_the_predicted_states(followers, tmp_path):
+    said = ["walk to a circle", "push a circle hesitantly"]
+    prediction = followers["gscan"].follow(GRID, said)
+    episode = Episode("0", "gscan", GRID, said, actions=prediction.actions)
+    (tmp_path / "played.jsonl").write_text(json.dumps(episode.to_json()))
+    assert worldstep.read(tmp_path / "played.jsonl")[0].states == prediction.states
+    assert all(0 <= confidence <= 1 for confidence in prediction.confidence)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "other", "said"),
+    [
+        ("gscan", GRID, "grid:9 agent:8,8,north 1,1:blue,square,4", "walk to a circle"),
+        ("tangrams", ROW, "", "remove the first figure"),
+    ],
+)
+def test_rows_are_independent_and_bad_ones_are_flagged(followers, name, good, other, said):
+    rows = [[said, said, said], [said, "", ""], ["", said, " "], [said, b"\xff\xfe", "?!"]]
+    mixed = call(followers[name], [other, "nonsense", good, good], rows)
+    alone = call(followers[name], [good], [[said]])
+    assert mixed["valid"] == [True, False, True, True]
+    assert (mixed["states"][1], mixed["confidence"][1]) == ([b"?"] * 3, [0, 0, 0])
+    assert mixed["states"][2] == [good.encode(), *alone["states"][0] * 2]
+    assert mixed["actions"][2] == [b"", alone["actions"][0][0], b""]
+    assert mixed["confidence"][2] == pytest.approx([1, alone["confidence"][0][0], 1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("name", "state"), [("gscan", GRID), ("tangrams", ROW)])
+def test_empty_requests(followers, name, state):
+    follower = followers[name]
+    assert call(follower, [state], [[""]])["states"] == [[state.encode()]]
+    assert call(follower, [state], tf.zeros([1, 0], tf.string))["states"] == [[]]
+    assert call(follower, tf.zeros([0], tf.string), tf.zeros([0, 2], tf.string))["valid"] == []
+
+
+def test_serving_default_answers_the_last_instruction_of_each_example(followers):
+    follower, said = followers["tangrams"], ["remove the first figure", "remove the last one"]
+    examples = [serialize({"state": [ROW], "instructions": said[:count]}) for count in (2, 1)]
+    served = follower._saved.signatures["serving_default"](examples=tf.constant(examples))
+    followed = call(follower, [ROW], [said])
+    assert served["answer"].numpy().tolist() == followed["states"][0][::-1]
+    assert served["confidence"].numpy() == pytest.approx(followed["confidence"][0][::-1], rel=1e-3)
+
+
+def test_bad_requests_from_python(followers, caplog):
+    follower = followers["gscan"]
+    with pytest.raises(InputError, match="bad gscan state"):
+        follower.follow(ROW, ["walk"])
+    with pytest.raises(InputError, match="a list"):
+        follower.follow(GRID, "walk")
+    with pytest.raises(InputError, match="episode 'x': this is a tangrams episode"):
+        follower.predict([Episode("x", "tangrams", ROW, ["swap"])])
+    follower.follow(GRID, ["walk to a mauve circle"])
+    assert "does not know these words: mauve" in caplog.text
+
+
+def test_models_that_do_not_load(folders, tmp_path):
+    with pytest.raises(InputError, match="no such model"):
+        worldstep.load(tmp_path / "absent")
+    with pytest.raises(InputError, match="not a run's folder"):
+        worldstep.load(tmp_path)
+    copy = shutil.copytree(folders["gscan"] / "model", tmp_path / "copy")
+    (copy / "saved_model.pb").write_bytes(b"cut")
+    with pytest.raises(InputError, match="does not load"):
+        worldstep.load(copy)
+    with open(card_path(copy), "w") as card:
+        json.dump({"format_version": 2}, card)
+    with pytest.raises(InputError, match=r"format version 2.*upgrade worldstep"):
+        worldstep.load(copy)

@@ -1,0 +1,118 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from prepared import BASELINE, RECURSIVE, T5, first_batch, records, untrained
+
+from worldstep import InputError
+from worldstep.models.training.config import TrainConfig
+from worldstep.models.training.loop import TrainingDiverged, fit
+from worldstep.models.training.optimizer import ScaledAdam, Trapezoid
+from worldstep.models.training.steps import Stepper, batches, summed_gradients, totals
+from worldstep.models.training.strategy import make_strategy
+
+MODELS = [(RECURSIVE, "gscan"), (BASELINE, "gscan"), (T5, "tangrams")]
+
+
+def assert_all_close(actual, expected):
+    for ours, theirs in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
+
+
+@pytest.mark.parametrize(("config", "dataset"), MODELS)
+def test_the_step_compiles_under_xla_to_the_same_gradients(config, dataset):
+    task = untrained(config, dataset)
+    batch = first_batch(task, dataset, size=4)
+    step = tf.function(lambda b: summed_gradients(task, b, True), jit_compile=True, autograph=False)
+    assert_all_close(step(batch)[0], summed_gradients(task, batch, False)[0])
+
+
+@pytest.mark.parametrize(("config", "dataset"), [MODELS[0], MODELS[2]])
+def test_two_replicas_take_the_step_of_one(config, dataset):
+    strategy = make_strategy(TrainConfig(strategy="mirrored"))
+    assert strategy.num_replicas_in_sync == 2
+    alone = untrained(config, dataset)
+    # Unequal token counts on the replicas, and plain SGD, which cannot hide a wrong scale.
+    batch = first_batch(alone, dataset) | {"real": tf.constant([1.0] * 5 + [0.0] * 3)}
+    gradients, sums = summed_gradients(alone, batch, False)
+    with strategy.scope():
+        task = untrained(config, dataset)
+        optimizer = keras.optimizers.SGD(1.0)
+        optimizer.build(task.network.trainable_variables)
+    task.network.set_weights(alone.network.get_weights())
+    spread = strategy.experimental_distribute_dataset(tf.data.Dataset.from_tensors(batch))
+    Stepper(task, optimizer, strategy, spread.element_spec, xla=False).train(next(iter(spread)))
+    pairs = zip(alone.network.trainable_variables, task.network.trainable_variables, strict=True)
+    moved = [before.numpy() - after.numpy() for before, after in pairs]
+    assert_all_close(moved, [gradient / sums["tokens"] for gradient in gradients])
+
+
+def test_dev_batches_count_each_example_once_in_a_few_shapes():
+    task = untrained(RECURSIVE, "gscan")
+    dev = list(batches(task, records("gscan")[0], "dev", TrainConfig(batch_size=5), 0))
+    assert sum(float(tf.reduce_sum(batch["real"])) for batch in dev) == 24
+    assert {batch["actions"].shape[0] for batch in dev} == {5}
+    assert {batch["actions"].shape[1] for batch in dev} <= set(task.padded_lengths())
+    assert len(task.padded_lengths()) < 16
+
+
+def test_the_rate_rises_holds_and_falls():
+    rate = Trapezoid(TrainConfig(steps=100, learning_rate=2.0, warmup=0.1, cooldown=0.5))
+    assert [float(rate(step)) for step in (0, 9, 50, 75, 99)] == pytest.approx([0.2, 2, 2, 1, 0.04])
+
+
+def test_each_variable_moves_at_its_own_rate():
+    task = untrained(T5, "tangrams")
+    variables = task.network.trainable_variables
+    before = [variable.numpy() for variable in variables]
+    optimizer = ScaledAdam(task, TrainConfig(learning_rate=0.01, warmup=0))
+    optimizer.apply([tf.ones(variable.shape) for variable in variables], variables)
+    # Adam's first step is the learning rate, whatever the gradient.
+    moved = {
+        round(float(np.mean(old - v.numpy())), 4) for old, v in zip(before, variables, strict=True)
+    }
+    assert moved == {0.002, 0.01, 0.05, 0.3}
+
+
+def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
+    config = TrainConfig(steps=60, batch_size=16, learning_rate=0.02, validate_every=10, cooldown=0)
+    strategy, root = make_strategy(TrainConfig(strategy="mirrored")), records("tangrams")[0]
+    with strategy.scope():
+        task = untrained(T5, "tangrams")
+    history = fit(task, strategy, root, config, 0, str(tmp_path))
+    assert history.train[-1]["loss"] < history.train[0]["loss"] / 3
+
+    best = max(history.dev, key=lambda point: (point["exact"], -point["loss"]))
+    sums = [totals(task, batch, False, False) for batch in batches(task, root, "dev", config, 0)]
+    loss = sum(part["loss"] for part in sums) / sum(part["tokens"] for part in sums)
+    assert (history.best_step, float(loss)) == (best["step"], pytest.approx(best["loss"], rel=1e-4))
+
+    (log,) = tmp_path.iterdir()
+    events = tf.compat.v1.train.summary_iterator(str(log))
+    logged = [e.step for e in events for value in e.summary.value if value.tag == "exact/dev"]
+    assert logged == [10, 20, 30, 40, 50, 60]
+
+
+def test_a_diverging_loss_names_the_step_and_the_remedy(tmp_path):
+    config = TrainConfig(steps=20, batch_size=8, learning_rate=1e9)
+    task, root = untrained(T5, "tangrams"), records("tangrams")[0]
+    with pytest.raises(TrainingDiverged, match=r"at step 2: .*train.learning_rate below 1e\+09"):
+        fit(task, make_strategy(config), root, config, 0, str(tmp_path))
+
+
+def test_a_tpu_is_connected_to_by_name(monkeypatch):
+    calls = []
+    fallback = tf.distribute.get_strategy()
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", lambda tpu: [tpu])
+    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", calls.append)
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", calls.append)
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", lambda r: calls.append(r) or fallback)
+    make_strategy(TrainConfig(strategy="tpu", tpu="mine"))
+    assert calls == [["mine"]] * 3
+    with pytest.raises(InputError, match="must be set together"):
+        TrainConfig(strategy="tpu")
+
+
+def test_a_batch_must_divide_among_the_replicas():
+    with pytest.raises(InputError, match="multiple of the 2 replicas"):
+        make_strategy(TrainConfig(strategy="mirrored", batch_size=7))

@@ -1,0 +1,45 @@
+"""Tiny prepared datasets and models, made once in each test process."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+
+import keras
+
+from worldstep import get_world
+from worldstep.components.preprocess import Preparation, write_shards
+from worldstep.data.generators.catalog import generated
+from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.manifest import Manifest
+from worldstep.data.sources import Chunk
+from worldstep.models.kinds import build_task
+from worldstep.models.lstm_cnn.config import LstmCnnConfig
+from worldstep.models.t5.config import T5Config
+from worldstep.models.training.config import TrainConfig
+from worldstep.models.training.steps import batches
+
+_SMALL = {"word_width": 6, "width": 12, "channels": 3, "dropout": 0.0, "grid_dropout": 0.0}
+RECURSIVE = LstmCnnConfig(**_SMALL)
+BASELINE = LstmCnnConfig(recursive=False, **_SMALL)
+T5 = T5Config(width=16, feed_forward_width=16)
+
+
+@functools.cache
+def records(dataset):
+    """The folder of train and dev records, and their manifest."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    source = generated(dataset, GeneratorOptions(train_limit=300, eval_limit=24))
+    preparation = Preparation(dataset, "all", 0, f"{folder}/records", f"{folder}/questions")
+    chunks = [Chunk(split, 0, list(source.episodes(split, 0, 300))) for split in ("train", "dev")]
+    return preparation.records_root, Manifest.merge(write_shards(c, preparation) for c in chunks)
+
+
+def untrained(config, dataset):
+    keras.utils.set_random_seed(0)
+    return build_task(config, get_world(dataset), records(dataset)[1])
+
+
+def first_batch(task, dataset, size=8):
+    return next(iter(batches(task, records(dataset)[0], "train", TrainConfig(batch_size=size), 0)))
