@@ -23,7 +23,7 @@ from worldstep.models.training.strategy import make_strategy
 def train(
     config: RunConfig, fingerprint: str, records: str, model: str, summary: str, logs: str
 ) -> None:
-    """Reads the folder `records`, and writes the folders `model`, `summary` and one under `logs`."""
+    """Reads the folder `records`, and writes `model`, `summary` and a folder under `logs`."""
     world, manifest = get_world(config.world_spec), Manifest.load(records)
     strategy = make_strategy(config.train)
     keras.utils.set_random_seed(config.seed)

@@ -101,25 +101,31 @@ class ActingTask(Task):
         return Forced(logits, actions, tf.range(steps)[None, :] < batch["length"][:, None])
 
     def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
-        batch = tf.shape(state)[0]
-        names = tf.constant(self.world.action_names)
+        blank = tf.fill(tf.shape(state)[:1], "")
+        certain = tf.ones_like(blank, tf.float32)
 
         def turn(carry: tuple[tf.Tensor, Answers], said: tf.Tensor) -> object:
-            rows = tf.where(said != "")
-            before = tf.gather_nd(carry[0], rows)
-            result = self.rollout.finish(self.tokens(tf.gather_nd(said, rows)), before)
-            taken = tf.ragged.boolean_mask(tf.gather(names, result.actions), result.actions != END)
-            after = tf.tensor_scatter_nd_update(carry[0], rows, result.state)
-            return after, Answers(
-                self.codec.format(after),
-                tf.scatter_nd(rows, tf.strings.reduce_join(taken, 1, separator=","), size),
-                tf.exp(tf.scatter_nd(rows, result.log_probability, size)),
-            )
+            rows, idle = tf.where(said != ""), (carry[0], blank, certain)
 
-        size = tf.cast([batch], tf.int64)
-        blank = Answers(tf.fill([batch], ""), tf.fill([batch], ""), tf.ones([batch]))
-        _, answers = tf.scan(turn, tf.transpose(instructions), (state, blank))
+            def act() -> tuple[tf.Tensor, ...]:
+                results = self._act(tf.gather_nd(carry[0], rows), tf.gather_nd(said, rows))
+                pairs = zip(idle, results, strict=True)
+                return tuple(tf.tensor_scatter_nd_update(old, rows, new) for old, new in pairs)
+
+            after, actions, confidence = tf.cond(tf.size(rows) > 0, act, lambda: idle)
+            return after, Answers(self.codec.format(after), actions, confidence)
+
+        start = state, Answers(blank, blank, certain)
+        _, answers = tf.scan(turn, tf.transpose(instructions), start)
         return Answers(*(tf.transpose(values) for values in answers))
+
+    def _act(self, state: tf.Tensor, said: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """One turn's last state, comma-joined actions and probability."""
+        result = self.rollout.finish(self.tokens(said), state)
+        names = tf.gather(self.world.action_names, result.actions)
+        taken = tf.ragged.boolean_mask(names, result.actions != END)
+        joined = tf.strings.reduce_join(taken, axis=1, separator=",")
+        return result.state, joined, tf.exp(result.log_probability)
 
     def tokens(self, instructions: tf.Tensor, length: int | None = None) -> tf.Tensor:
         ids = self.tokenizer.tokenize(instructions)

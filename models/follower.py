@@ -94,11 +94,11 @@ class Follower:
     def _prediction(self, episode: Episode, row: dict[str, Any]) -> Prediction:
         turns = len(episode.instructions)
         states = [state.decode() for state in row["states"][:turns]]
-        actions = [text.decode().split(",") if text else [] for text in row["actions"][:turns]]
+        joined: list[str] = [text.decode() for text in row["actions"][:turns]]
         return Prediction(
             episode.id,
             [None if state == NO_STATE else state for state in states],
-            actions if self._card.acts else None,
+            [text.split(",") if text else [] for text in joined] if self._card.acts else None,
             [round(value, 4) for value in row["confidence"][:turns]],
         )
 

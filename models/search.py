@@ -17,7 +17,7 @@ class Search(Protocol):
         """Adjacent rows that belong to one example, the best first."""
 
     def choose(self, scores: tf.Tensor, step: tf.Tensor) -> Choice:
-        """`scores` is [rows, actions]: the log-probability of each row so far, and then that action."""
+        """`scores` is [rows, actions]: the log-probability of each row with each action added."""
 
 
 class Greedy:

@@ -1,4 +1,4 @@
-"""The components that TFX does not supply. Settings reach them as JSON, so they can run remotely."""
+"""The components that TFX does not supply. Settings reach them as JSON, for remote runs."""
 
 import json
 from typing import Any

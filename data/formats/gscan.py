@@ -1,6 +1,9 @@
 """gSCAN's official example. The objects' order and the target fields are never passed on."""
 
+import functools
 from typing import Any
+
+import orjson
 
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
@@ -8,9 +11,11 @@ from worldstep.data.formats.fields import Reading, instruction, required, typed
 from worldstep.data.worlds.registry import BUILT_IN
 from worldstep.data.worlds.spelling import HEADINGS, MAX_GRID_SIDE, Grid
 
+_WORLD = BUILT_IN["gscan"]
+
 
 def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
-    world = reading.expect(BUILT_IN["gscan"])
+    world = reading.expect(_WORLD)
     situation = required(fields, "situation", dict)
     side = _integer(situation, "grid_size", 1, MAX_GRID_SIDE)
     agent = _cell(required(situation, "agent_position", dict), side)
@@ -21,12 +26,13 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
         placed = required(situation, "placed_objects", dict).values()
     cells: dict[int, str] = {}
     for entry in placed:
-        cell = _cell(required(typed(entry, dict, "a placed object"), "position", dict), side)
+        try:
+            cell, word = _placed_object(orjson.dumps(entry), side)
+        except orjson.JSONEncodeError:
+            raise InputError(f"{excerpt(entry)} is not a placed object") from None
         if cell in cells:
             raise InputError(f"cell {cell // side},{cell % side} holds two objects")
-        cells[cell] = word = _object(required(entry, "object", dict))
-        if word not in world.layout.words:
-            raise InputError(f"{excerpt(word)} is not a gSCAN colour, shape and size")
+        cells[cell] = word
 
     actions = None
     if reading.labels and fields.get("target_commands") is not None:
@@ -69,6 +75,12 @@ def _cell(position: dict[str, Any], side: int) -> int:
     return _integer(position, "row", 0, side - 1) * side + _integer(position, "column", 0, side - 1)
 
 
-def _object(fields: dict[str, Any]) -> str:
-    colour, shape = required(fields, "color", str), required(fields, "shape", str)
-    return f"{colour.strip()},{shape.strip()},{_integer(fields, 'size', 1, 4)}".lower()
+@functools.lru_cache(maxsize=2**14)  # millions of entries spell only thousands of placed objects
+def _placed_object(entry: bytes, side: int) -> tuple[int, str]:
+    fields = typed(orjson.loads(entry), dict, "a placed object")
+    thing = required(fields, "object", dict)
+    colour, shape = required(thing, "color", str), required(thing, "shape", str)
+    word = f"{colour.strip()},{shape.strip()},{_integer(thing, 'size', 1, 4)}".lower()
+    if word not in _WORLD.layout.words:
+        raise InputError(f"{excerpt(word)} is not a gSCAN colour, shape and size")
+    return _cell(required(fields, "position", dict), side), word

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -108,13 +108,10 @@ class Grid(_Words):
             raise InputError(f"the grid's side must be from 1 to {MAX_GRID_SIDE}, not {side}")
         cells: dict[int, Contents] = {}
         for item in items[2:]:
-            cell = _CELL.fullmatch(item)
-            if not cell:
-                raise InputError(f"{excerpt(item)} should read row,column:object")
-            slot = _slot(cell[1], cell[2], side)
+            slot, word = _cell(item, side)
             if slot in cells:
-                raise InputError(f"cell {cell[1]},{cell[2]} holds two objects")
-            cells[slot] = self._contents(cell[3], item)
+                raise InputError(f"cell {slot // side},{slot % side} holds two objects")
+            cells[slot] = self._contents(word, item)
         state = np.zeros((side * side, self.width + 2), np.int32)
         if cells:
             state[list(cells), :-2] = list(cells.values())
@@ -140,6 +137,14 @@ class Grid(_Words):
 
 _HEAD = re.compile(Grid.HEAD)
 _CELL = re.compile(Grid.CELL)
+
+
+@lru_cache(maxsize=2**14)
+def _cell(item: str, side: int) -> tuple[int, str]:
+    cell = _CELL.fullmatch(item)
+    if not cell:
+        raise InputError(f"{excerpt(item)} should read row,column:object")
+    return _slot(cell[1], cell[2], side), cell[3]
 
 
 def _slot(row: str, column: str, side: int) -> int:

@@ -107,7 +107,7 @@ class LstmCnn(Policy):
         if objects == len(self._world.fields):
             return self.look(states, training)
         first_agent_bit = sum(field < objects for field, _ in self._bits)
-        parts = []
+        parts: list[tf.Tensor] = []
         for fields, bits in (
             (tf.range(states.shape[2]) < objects, slice(None, first_agent_bit)),
             (tf.range(states.shape[2]) >= objects, slice(first_agent_bit, None)),

@@ -23,7 +23,7 @@ class T5Task(Task):
 
     def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
         layout = config.check_world(world)
-        # Numbered marks let "undo step 2" find its turn. Later turns than in training share the last.
+        # Numbered marks let "undo step 2" find its turn. Turns past those of training share one.
         marks = [f"<turn {turn + 1}>" for turn in range(manifest.longest["turns"])]
         reserved = [*marks, *state_words(world, layout)]
         tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
@@ -92,13 +92,13 @@ class T5Task(Task):
     def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
         asked = wanted & (instructions != "")
         where = tf.where(asked)
-        inputs = self.inputs(state, instructions, where).to_tensor(PAD)
-        tokens, score = generate(self.network, inputs, self.state_tokens.longest + 1)
-        written, parses = self.state_tokens.decode(tokens)
-        parses &= self.codec.spellable(written) & self.world.valid(written)
-
+        written, score = tf.cond(
+            tf.size(where) > 0,
+            lambda: self._write(self.inputs(state, instructions, where)),
+            lambda: (tf.zeros([0], tf.string), tf.zeros([0])),
+        )
         size = tf.shape(instructions, tf.int64)
-        states = tf.scatter_nd(where, tf.where(parses, self.codec.format(written), NO_STATE), size)
+        states = tf.scatter_nd(where, written, size)
         # A padding turn repeats the state before it.
         turn = tf.where(asked, tf.range(tf.shape(asked)[1]) + 1, 0)
         latest = tf.transpose(tf.scan(tf.maximum, tf.transpose(turn)))
@@ -115,7 +115,7 @@ class T5Task(Task):
     def inputs(
         self, state: tf.Tensor, instructions: tf.Tensor, where: tf.Tensor
     ) -> tf.RaggedTensor:
-        """For each (row, turn) of `where`: the row's state, and its instructions up to that turn."""
+        """For each (row, turn) of `where`: the row's state, and its instructions so far."""
         row, turn = where[:, 0], where[:, 1]
         flat = tf.reshape(instructions, [-1])
         number = tf.cumsum(tf.cast(instructions != "", tf.int32), axis=1, exclusive=True)
@@ -130,6 +130,13 @@ class T5Task(Task):
         said = tf.gather(sentences, so_far).merge_dims(1, 2)
         stop = tf.fill([tf.size(row), 1], STOP)
         return tf.concat([tf.gather(self.state_tokens.encode(state), row), said, stop], axis=1)
+
+    def _write(self, inputs: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each input's state as text, or NO_STATE if T5 wrote none, and its log-probability."""
+        tokens, score = generate(self.network, inputs.to_tensor(PAD), self.state_tokens.longest + 1)
+        state, parses = self.state_tokens.decode(tokens)
+        parses &= self.codec.spellable(state) & self.world.valid(state)
+        return tf.where(parses, self.codec.format(state), NO_STATE), score
 
     def _unpack(self, packed: tf.Tensor) -> tf.Tensor:
         return records.unpack(packed, 1, self._slots, len(self.world.fields))[:, 0]

@@ -11,6 +11,7 @@ from worldstep.data.limits import at_least, fraction
 class TrainConfig:
     steps: int = 1000
     batch_size: int = 64  # over all replicas
+    optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: float = 1e-3
     warmup: float = 0.03  # the share of the steps in which the rate rises
     cooldown: float = 0.4  # the share in which it falls to zero, at the end

@@ -12,7 +12,7 @@ from worldstep.data.errors import WorldstepError
 from worldstep.data.progress import Progress, log, report
 from worldstep.models.task import Task
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.optimizer import ScaledAdam
+from worldstep.models.training.optimizer import Optimizer
 from worldstep.models.training.steps import Stepper, Totals, batches
 
 _CURVE_POINTS = 200
@@ -47,7 +47,7 @@ def fit(
         for split in ("train", "dev")
     )
     with strategy.scope():
-        optimizer = ScaledAdam(task, config)
+        optimizer = Optimizer(task, config)
     stepper = Stepper(task, optimizer, strategy, train.element_spec, config.xla)
     writer = tf.summary.create_file_writer(log_folder)
     history, started = History(), time.perf_counter()

@@ -1,5 +1,6 @@
-"""Adam, with a learning rate that rises, holds and falls, and a factor on it for each variable."""
+"""The optimisers: Adam or Muon, at a rate that rises, holds and falls, scaled for each variable."""
 
+import math
 from typing import Any
 
 import keras
@@ -7,6 +8,12 @@ import tensorflow as tf
 
 from worldstep.models.task import Task
 from worldstep.models.training.config import TrainConfig
+
+_MOMENTUM = 0.95
+_WEIGHT_DECAY = 0.05
+_UPDATE_RMS = 0.3  # about Adam's, so that one learning rate suits both
+_NARROWEST = 16  # a thinner kernel is an output layer, which does better with Adam
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
@@ -20,13 +27,45 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
         return config.learning_rate * tf.minimum(1.0, tf.minimum(rising, falling))
 
 
-class ScaledAdam(keras.optimizers.Adam):
+class Optimizer(keras.optimizers.Adam):
+    """With `muon`, hidden kernels move along their orthogonalised momentum; the rest use Adam.
+
+    Keras's own Muon has no rate for each variable, which T5 needs to learn from scratch.
+    """
+
     def __init__(self, task: Task, config: TrainConfig) -> None:
         super().__init__(Trapezoid(config), beta_2=0.98, epsilon=1e-8)
         variables = task.network.trainable_variables
         self._scales = [task.rate_scale(variable) for variable in variables]
+        self._muon = [config.optimizer == "muon" and _is_hidden_kernel(v) for v in variables]
         self.build(variables)
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
-        scale = self._scales[self._get_variable_index(variable)]
-        super().update_step(gradient, variable, learning_rate * scale)
+        index = self._get_variable_index(variable)
+        rate = learning_rate * self._scales[index]
+        if not self._muon[index]:
+            super().update_step(gradient, variable, rate)
+            return
+        momentum = _MOMENTUM * self._momentums[index] + gradient
+        self.assign(self._momentums[index], momentum)
+        matrix = tf.reshape(gradient + _MOMENTUM * momentum, [-1, variable.shape[-1]])
+        update = orthogonalised(matrix) * _UPDATE_RMS * max(matrix.shape) ** 0.5
+        decay = _WEIGHT_DECAY * variable
+        self.assign_sub(variable, rate * (tf.reshape(update, variable.shape) + decay))
+
+
+def orthogonalised(matrix: tf.Tensor) -> tf.Tensor:
+    """The same singular vectors, with every singular value brought near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return tf.transpose(orthogonalised(tf.transpose(matrix)))
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix /= tf.norm(matrix) + 1e-7
+    for _ in range(5):
+        gram = tf.matmul(matrix, matrix, transpose_b=True)
+        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+    return matrix
+
+
+def _is_hidden_kernel(variable: keras.Variable) -> bool:
+    sides = math.prod(variable.shape[:-1]), variable.shape[-1]
+    return bool(variable.name.endswith("kernel") and min(sides) >= _NARROWEST)

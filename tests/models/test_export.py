@@ -31,7 +31,8 @@ for folder, state, said in json.loads(sys.argv[1]):
     example = tf.train.Example()
     example.features.feature["state"].bytes_list.value.append(state.encode())
     example.features.feature["instructions"].bytes_list.value.append(said.encode())
-    served = model.signatures["serving_default"](examples=tf.constant([example.SerializeToString()]))
+    request = tf.constant([example.SerializeToString()])
+    served = model.signatures["serving_default"](examples=request)
     texts = out["states"][0, 0], out["actions"][0, 0], served["answer"][0]
     print(json.dumps([text.numpy().decode() for text in texts]))
 """

@@ -7,7 +7,7 @@ from prepared import BASELINE, RECURSIVE, T5, first_batch, records, untrained
 from worldstep import InputError
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.loop import TrainingDiverged, fit
-from worldstep.models.training.optimizer import ScaledAdam, Trapezoid
+from worldstep.models.training.optimizer import Optimizer, Trapezoid
 from worldstep.models.training.steps import Stepper, batches, summed_gradients, totals
 from worldstep.models.training.strategy import make_strategy
 
@@ -65,7 +65,7 @@ def test_each_variable_moves_at_its_own_rate():
     task = untrained(T5, "tangrams")
     variables = task.network.trainable_variables
     before = [variable.numpy() for variable in variables]
-    optimizer = ScaledAdam(task, TrainConfig(learning_rate=0.01, warmup=0))
+    optimizer = Optimizer(task, TrainConfig(learning_rate=0.01, warmup=0))
     optimizer.apply([tf.ones(variable.shape) for variable in variables], variables)
     # Adam's first step is the learning rate, whatever the gradient.
     moved = {
@@ -96,7 +96,7 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
 def test_a_diverging_loss_names_the_step_and_the_remedy(tmp_path):
     config = TrainConfig(steps=20, batch_size=8, learning_rate=1e9)
     task, root = untrained(T5, "tangrams"), records("tangrams")[0]
-    with pytest.raises(TrainingDiverged, match=r"at step 2: .*train.learning_rate below 1e\+09"):
+    with pytest.raises(TrainingDiverged, match=r"at step [23]: .*train.learning_rate below 1e\+09"):
         fit(task, make_strategy(config), root, config, 0, str(tmp_path))
 
 

@@ -48,7 +48,7 @@ class Scenes:
 
     @property
     def target_size(self) -> Integers:
-        return self.kinds[:, 0] % len(SIZES) + 1
+        return np.take(SIZES, self.kinds[:, 0] % len(SIZES))
 
 
 def draw_layouts(side: int, rng: Generator) -> Integers:

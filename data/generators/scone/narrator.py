@@ -25,7 +25,7 @@ class Turn(NamedTuple):
 
 
 class Narrator(abc.ABC):
-    """Plays one episode and words each action, so that it has one reading given the turns before."""
+    """Plays one episode and words each action, so that in context it has one reading."""
 
     verb_weights: ClassVar[dict[str, float]]
 
