@@ -22,7 +22,7 @@ from worldstep.models.training.steps import batches
 _SMALL = {"word_width": 6, "width": 12, "channels": 3, "dropout": 0.0, "grid_dropout": 0.0}
 RECURSIVE = LstmCnnConfig(**_SMALL)
 BASELINE = LstmCnnConfig(recursive=False, **_SMALL)
-T5 = T5Config(width=16, feed_forward_width=16)
+T5 = T5Config(layers=2, width=16, feed_forward_width=16)
 
 
 @functools.cache

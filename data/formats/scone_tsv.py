@@ -17,16 +17,10 @@ _MAX_HEADING_ROWS = 5
 
 def table_rows(file: TextFile) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold episodes, by line number. Titles and a header may stand above them."""
-    found = _SEPARATOR.search(file.head)
-    separator = found[1] if found else "\t"
     heading_rows, started = 0, False
-    for number, line in file.lines():
-        try:
-            cells = _cells(line.rstrip("\n"), separator)
-        except csv.Error as error:
-            raise located(file.at(number), f"malformed quoting ({error})") from None
-        if not any(cells):
-            continue
+    for number, cells in _rows(file):
+        if not started and heading_rows and cells[0].startswith(("{", "[")):
+            raise located(file.at(1), f"only JSON may stand above the JSON of line {number}")
         started = started or _may_be_episode(cells)
         if started:
             yield number, cells
@@ -54,19 +48,22 @@ def parse_row(cells: list[str], reading: Reading) -> Episode:
     return reading.episode(cells[0], cells[1], instructions, states)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == "\t":
-        # The official files have no quoting, so a quotation mark counts only around a whole field.
-        cells = [cell.strip() for cell in line.split("\t")]
-        return [_unquoted(cell) for cell in cells]
-    rows = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(rows, [])]
-
-
-def _unquoted(cell: str) -> str:
-    if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
-        return cell[1:-1].replace('""', '"').strip()
-    return cell
+def _rows(file: TextFile) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with the line on which each begins."""
+    found = _SEPARATOR.search(file.head)
+    lines = (line for _, line in file.lines())
+    reader = csv.reader(lines, delimiter=found[1] if found else "\t", skipinitialspace=True)
+    number = 1
+    try:
+        for row in reader:
+            # The official files have no quoting, so a stray mark must not swallow what follows.
+            if any(_SEPARATOR.search(cell) for cell in row if "\n" in cell or "\t" in cell):
+                raise located(file.at(number), "a quotation mark opens a field, and is not closed")
+            if any(cells := [cell.strip() for cell in row]):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise located(file.at(number), f"malformed table ({error})") from None
 
 
 def _may_be_episode(cells: list[str]) -> bool:

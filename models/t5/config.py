@@ -12,10 +12,10 @@ from worldstep.data.worlds.spelling import Row
 @dataclass(frozen=True)
 class T5Config:
     kind: Literal["t5"] = "t5"
-    layers: int = 2  # in the encoder, and as many in the decoder
+    layers: int = 3  # in the encoder, and as many in the decoder
     heads: int = 4
-    width: int = 128
-    feed_forward_width: int = 256
+    width: int = 64
+    feed_forward_width: int = 128
     dropout: float = 0.0
     min_word_count: int = 2  # rarer words are unknown, which teaches the model that token
     permute: bool = True  # augment with the world's symmetries
