@@ -7,7 +7,7 @@ from prepared import BASELINE, RECURSIVE, T5, first_batch, records, untrained
 from worldstep import InputError
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.loop import TrainingDiverged, fit
-from worldstep.models.training.optimizer import Optimizer, Trapezoid
+from worldstep.models.training.optimizer import Optimizer, Trapezoid, orthogonalised
 from worldstep.models.training.steps import Stepper, batches, summed_gradients, totals
 from worldstep.models.training.strategy import make_strategy
 
@@ -74,8 +74,18 @@ def test_each_variable_moves_at_its_own_rate():
     assert moved == {0.002, 0.01, 0.05, 0.3}
 
 
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_keeps_singular_vectors_and_levels_singular_values(shape):
+    rng = np.random.default_rng(0)
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    matrix = left @ np.diag([9, 5, 2, 1, 0.3, 0.1]) @ right
+    core = left.T @ orthogonalised(tf.constant(matrix, tf.float32)).numpy() @ right.T
+    np.testing.assert_allclose(np.diag(core), 1, atol=0.35)
+    np.testing.assert_allclose(core - np.diag(np.diag(core)), 0, atol=1e-3)
+
+
 def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
-    config = TrainConfig(steps=60, batch_size=16, learning_rate=0.02, validate_every=10, cooldown=0)
+    config = TrainConfig(60, 16, "muon", learning_rate=0.02, validate_every=10, cooldown=0)
     strategy, root = make_strategy(TrainConfig(strategy="mirrored")), records("tangrams")[0]
     with strategy.scope():
         task = untrained(T5, "tangrams")
