@@ -1,6 +1,5 @@
 """Turns a folder, a file or a generator into parts that workers can read independently."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.progress import log
 from worldstep.data.replay import chunked
 from worldstep.data.supervision import stable_hash
 from worldstep.data.worlds.base import World
@@ -35,7 +35,8 @@ SPLIT_LETTERS = {
     "target_lengths": "I",
 }
 USUAL_SPLITS = ("train", "dev", *SPLIT_LETTERS)
-_SPLIT_NAME = re.compile(r"[a-z0-9_]+")
+_DATA_SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".gz")
+_SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
@@ -82,15 +83,20 @@ class FilePart:
                 yield from self._folded(Chunk(name, number, episodes))
 
     def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
-        # Whole ids are drawn, because pieces of one episode may share theirs.
-        ids = {episode.id for episode in chunk.episodes}
-        if self.fold_seed is None or chunk.split != "train" or len(ids) < 2:
+        if self.fold_seed is None or chunk.split != "train":
             yield chunk
             return
-        drawn = sorted(ids, key=lambda name: stable_hash(self.fold_seed, name))
-        dev = set(drawn[: max(1, len(ids) * DEV_FOLD_PERCENT // 100)])
-        yield Chunk("train", chunk.number, [e for e in chunk.episodes if e.id not in dev])
-        yield Chunk("dev", chunk.number, [e for e in chunk.episodes if e.id in dev])
+        # An id's hash decides, because episodes far apart in a file may share one.
+        draws = {e.id: stable_hash(self.fold_seed, e.id) for e in chunk.episodes}
+        if chunk.number == 0 and len(chunk.episodes) < CHUNK_EPISODES:
+            # This is the whole split, and may be so small that chance would leave dev empty.
+            count = min(len(draws) - 1, max(1, len(draws) * DEV_FOLD_PERCENT // 100))
+            dev = set(sorted(draws, key=draws.__getitem__)[:count])
+        else:
+            dev = {name for name, draw in draws.items() if draw % 100 < DEV_FOLD_PERCENT}
+        for split in ("train", "dev"):
+            if episodes := [e for e in chunk.episodes if (e.id in dev) == (split == "dev")]:
+                yield Chunk(split, chunk.number, episodes)
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,13 @@ class GeneratedPart:
 
 
 Part = FilePart | GeneratedPart
+
+
+class Fingerprints(NamedTuple):
+    """These change with the data's contents, and not with where they lie."""
+
+    selecting: str  # train and dev: models that share it compete to be served
+    everything: str
 
 
 @dataclass(frozen=True)
@@ -137,15 +150,13 @@ class Source:
     def with_dev_fold(self) -> "Source":
         return replace(self, taken=[replace(p, fold_seed=self.config.seed) for p in self.taken])
 
-    def fingerprint(self) -> str:
-        """Changes with the data's contents, and not with where they lie."""
-        contents = [(part.split, files.digest(part.path)) for part in self.taken]
-        identity = (
-            (contents, self.config.seed)
-            if contents
-            else (self.dataset, asdict(self.config.generator_options))
-        )
-        return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    def fingerprints(self) -> Fingerprints:
+        if not self.taken:
+            return Fingerprints(*[_digest(self.dataset, asdict(self.config.generator_options))] * 2)
+        contents = {part.split: files.digest(part.path) for part in self.taken}
+        # Without a dev file, the seed may decide what dev is.
+        selecting = _digest(contents["train"], contents.get("dev", self.config.seed))
+        return Fingerprints(selecting, _digest(selecting, contents))
 
 
 def find_source(dataset: str, world: str, config: DataConfig) -> Source:
@@ -164,7 +175,9 @@ def find_source(dataset: str, world: str, config: DataConfig) -> Source:
         split = _split_in_name(name, get_world(world).name)
         if split is None or files.is_folder(file):
             continue
-        if split not in USUAL_SPLITS and not _holds_episodes(file, get_world(world)):
+        if split not in USUAL_SPLITS and (fault := _first_fault(file, get_world(world))):
+            if name.lower().endswith(_DATA_SUFFIXES):
+                log.warning("Not taken as a split: %s", fault)
             continue
         if has_splits(file):
             bundles.append(FilePart(file, world, "train"))
@@ -188,6 +201,10 @@ def in_usual_order(splits: Iterable[str]) -> list[str]:
     return [name for name in USUAL_SPLITS if name in names] + sorted(names - set(USUAL_SPLITS))
 
 
+def _digest(*parts: object) -> str:
+    return f"{stable_hash(*parts):016x}"
+
+
 def _split_in_name(name: str, world: str) -> str | None:
     """None for another world's file, and for a variant such as `WORLD-train-orig`."""
     stem = name.lower().partition(".")[0].removeprefix(f"{world.lower()}-")
@@ -195,9 +212,9 @@ def _split_in_name(name: str, world: str) -> str | None:
     return stem if _SPLIT_NAME.fullmatch(stem) else None
 
 
-def _holds_episodes(path: str, world: World) -> bool:
+def _first_fault(path: str, world: World) -> InputError | None:
     try:
         next(stream_splits(path, world))
-    except InputError:
-        return False
-    return True
+    except InputError as error:
+        return error
+    return None

@@ -12,7 +12,9 @@ from worldstep.components.run_config import RunConfig
 from worldstep.data import files
 from worldstep.data.errors import InputError, excerpt, unknown
 from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.progress import log
 from worldstep.data.settings import Typed, build
+from worldstep.data.sources import DataConfig
 from worldstep.data.stored import read_json
 
 if sys.version_info >= (3, 11):
@@ -67,7 +69,10 @@ def load_config(
         raise InputError(f"{path}: no such file or folder")
     # Absolute, so that config.json repeats the run from anywhere.
     path = path if files.is_remote(path) else os.path.abspath(path)
-    return dataclasses.replace(config, data=dataclasses.replace(config.data, path=path))
+    for_files = DataConfig(seed=config.data.seed, path=path)
+    if for_files.generator_options != config.data.generator_options:
+        log.warning("The preset's settings for generated data do not apply to --data.")
+    return dataclasses.replace(config, data=for_files)
 
 
 def _preset_values(preset: str) -> dict[str, Any]:

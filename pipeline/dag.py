@@ -18,7 +18,7 @@ from worldstep.components.run_config import RunConfig
 from worldstep.components.tfx_nodes import custom
 from worldstep.components.tfx_nodes.evaluation import eval_config
 from worldstep.components.tfx_nodes.validation import stats_options
-from worldstep.data.sources import USUAL_SPLITS
+from worldstep.data.sources import USUAL_SPLITS, Fingerprints
 from worldstep.data.worlds.registry import get_world
 
 _Artifacts = tfx.types.standard_artifacts
@@ -33,16 +33,17 @@ class Placement:
     out: str
     beam_args: Sequence[str]
     metadata: Any = None
-    imported_baseline: str | None = None  # a blessed model that the metadata does not know
+    resolves: bool = True  # whether the metadata knows the model to beat
+    imported_baseline: str | None = None  # if it does not: that model, when there is one
 
 
-def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) -> Any:
+def build_pipeline(config: RunConfig, fingerprints: Fingerprints, placement: Placement) -> Any:
     # TFX's cache sees parameters, but neither the files nor the code behind them.
     code = source_hash(config)
     example_gen = custom.ExampleGen(
         settings=json.dumps(_data_settings(config)),
         beam_args=json.dumps(list(placement.beam_args)),
-        cache_key=f"{fingerprint} {code}",
+        cache_key=f"{fingerprints.everything} {code}",
     )
     examples, questions = example_gen.outputs["examples"], example_gen.outputs["questions"]
     # Held-out splits differ from train by design, and each costs seconds to describe.
@@ -61,7 +62,7 @@ def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) ->
         eval_args=tfx.proto.EvalArgs(splits=["dev"]),
         custom_config={
             "settings": asdict(config),
-            "fingerprint": fingerprint,
+            "fingerprint": fingerprints.selecting,
             "logs": os.path.join(placement.out, run_folder.LOGS),
             "code": code,
         },
@@ -70,7 +71,7 @@ def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) ->
     model = trainer.outputs["model"]
     scorer = custom.Scorer(model=model, questions=questions)
 
-    baseline_node, baseline = _baseline(placement.imported_baseline)
+    baseline_nodes, baseline = _baseline(placement)
     evaluator = tfx.components.Evaluator(
         examples=questions, model=model, baseline_model=baseline, eval_config=eval_config()
     )
@@ -78,10 +79,12 @@ def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) ->
     serving = tfx.proto.PushDestination.Filesystem(
         base_directory=os.path.join(placement.out, run_folder.SERVING)
     )
+    uncached = uuid.uuid4().hex  # the folder may have changed since the same inputs last ran
     pusher = tfx.components.Pusher(
         model=model,
         model_blessing=evaluator.outputs["blessing"],
         push_destination=tfx.proto.PushDestination(filesystem=serving),
+        custom_config={"run": uncached},
     )
     publisher = custom.Publisher(
         examples=examples,
@@ -93,13 +96,13 @@ def build_pipeline(config: RunConfig, fingerprint: str, placement: Placement) ->
         pushed=pusher.outputs["pushed_model"],
         settings=json.dumps(asdict(config)),
         out=placement.out,
-        cache_key=uuid.uuid4().hex,  # the folder may have changed since the same inputs last ran
+        cache_key=uncached,
     )
     preparing = [example_gen, statistics, schema, validator]
     return tfx.dsl.Pipeline(
         pipeline_name=placement.name,
         pipeline_root=placement.root,
-        components=[*preparing, trainer, scorer, baseline_node, evaluator, pusher, publisher],
+        components=[*preparing, trainer, scorer, *baseline_nodes, evaluator, pusher, publisher],
         enable_cache=True,
         metadata_connection_config=placement.metadata,
         beam_pipeline_args=list(placement.beam_args),
@@ -121,13 +124,16 @@ def _data_settings(config: RunConfig) -> dict[str, Any]:
     return {key: value for key, value in asdict(config).items() if key in keys}
 
 
-def _baseline(imported: str | None) -> tuple[Any, Any]:
-    if imported:
-        importer = tfx.dsl.Importer(imported, _Artifacts.Model).with_id("LastBlessed")
-        return importer, importer.outputs["result"]
+def _baseline(placement: Placement) -> tuple[list[Any], Any]:
+    """The nodes that find the model to beat, and its channel."""
+    if placement.imported_baseline:
+        importer = tfx.dsl.Importer(placement.imported_baseline, _Artifacts.Model)
+        return [importer.with_id("LastBlessed")], importer.outputs["result"]
+    if not placement.resolves:
+        return [], None
     resolver = tfx.dsl.Resolver(
         strategy_class=tfx.dsl.experimental.LatestBlessedModelStrategy,
         model=tfx.dsl.Channel(type=_Artifacts.Model),
         model_blessing=tfx.dsl.Channel(type=_Artifacts.ModelBlessing),
     ).with_id("Resolver")
-    return resolver, resolver.outputs["model"]
+    return [resolver], resolver.outputs["model"]

@@ -51,7 +51,7 @@ def folder_for(config: RunConfig, out: str | os.PathLike[str] | None) -> str:
 def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
     source = config.source()
     source.check_beginnings()
-    fingerprint = source.fingerprint()
+    fingerprints = source.fingerprints()
     with _claimed(out):
         _describe(source)
         prepare_environment()
@@ -62,7 +62,7 @@ def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
             log.info("TFX is %s, so the same stages run in order without it.", cause)
             from worldstep.pipeline.plain_runner import run_plainly as runner
         run_folder.finish_results(out)
-        runner(config, fingerprint, os.path.abspath(out))
+        runner(config, fingerprints, os.path.abspath(out))
         return read_json(os.path.join(out, run_folder.METRICS))
 
 

@@ -1,6 +1,7 @@
 """Runs the TFX pipeline on this machine, with its metadata in SQLite."""
 
 import os
+from typing import Any
 
 from tfx import v1 as tfx
 from tfx.orchestration.metadata import Metadata
@@ -10,29 +11,36 @@ from worldstep.components import run_folder
 from worldstep.components.blessing import last_blessed
 from worldstep.components.preprocess import LOCAL_BEAM_ARGS
 from worldstep.components.run_config import RunConfig
+from worldstep.data.sources import Fingerprints
 from worldstep.data.supervision import stable_hash
 from worldstep.pipeline.dag import Placement, build_pipeline
 
 METADATA = "metadata.sqlite"
 
 
-def run_with_tfx(config: RunConfig, fingerprint: str, out: str) -> None:
+def run_with_tfx(config: RunConfig, fingerprints: Fingerprints, out: str) -> None:
     work = os.path.join(out, run_folder.WORK)
     # The metadata holds absolute paths, so a folder that has moved starts a new pipeline.
-    name = f"worldstep-{stable_hash(config.preset, fingerprint, out):016x}"
+    name = f"worldstep-{stable_hash(config.preset, fingerprints.selecting, out):016x}"
     root = os.path.join(work, name)
     metadata = tfx.orchestration.metadata.sqlite_metadata_connection_config(
         os.path.join(work, METADATA)
     )
 
-    imported = None
-    if (served := last_blessed(out, config.preset, fingerprint)) is not None:
-        with Metadata(metadata) as handle:
-            pushes = handle.store.get_artifacts_by_type("PushedModel")
-        if served not in (p.custom_properties["pushed_destination"].string_value for p in pushes):
-            # It was pushed without TFX, or the work folder has been deleted since.
-            imported = os.path.join(root, "imported", os.path.basename(served))
-            run_folder.copy_folder(served, path_utils.serving_model_dir(imported))
+    # serving/ has the last word: runs without TFX push there too, and users delete versions.
+    served = last_blessed(out, config.preset, fingerprints.selecting)
+    resolves, imported = served == _last_push(metadata, root), None
+    if served and not resolves:
+        imported = os.path.join(root, "imported", os.path.basename(served))
+        run_folder.copy_folder(served, path_utils.serving_model_dir(imported))
 
-    placement = Placement(name, root, out, LOCAL_BEAM_ARGS, metadata, imported)
-    tfx.orchestration.LocalDagRunner().run(build_pipeline(config, fingerprint, placement))
+    placement = Placement(name, root, out, LOCAL_BEAM_ARGS, metadata, resolves, imported)
+    tfx.orchestration.LocalDagRunner().run(build_pipeline(config, fingerprints, placement))
+
+
+def _last_push(metadata: Any, root: str) -> str | None:
+    """Where the pipeline at `root` last pushed a model, by its metadata."""
+    with Metadata(metadata) as handle:
+        pushes = sorted(handle.store.get_artifacts_by_type("PushedModel"), key=lambda p: -p.id)
+    ours = (push.custom_properties for push in pushes if push.uri.startswith(root))
+    return next((p["pushed_destination"].string_value for p in ours if p["pushed"].int_value), None)

@@ -26,10 +26,7 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
         placed = required(situation, "placed_objects", dict).values()
     cells: dict[int, str] = {}
     for entry in placed:
-        try:
-            cell, word = _placed_object(orjson.dumps(entry), side)
-        except orjson.JSONEncodeError:
-            raise InputError(f"{excerpt(entry)} is not a placed object") from None
+        cell, word = _placed_object(orjson.dumps(entry), side)
         if cell in cells:
             raise InputError(f"cell {cell // side},{cell % side} holds two objects")
         cells[cell] = word

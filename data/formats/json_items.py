@@ -62,7 +62,7 @@ class _Window:
             if start == "[":
                 yield from self._list(None)
             else:
-                yield Item(None, self._line, self._value())
+                yield self._item(None)
 
     def splits(self) -> Iterator[Item]:
         for key in self._keys():
@@ -76,7 +76,15 @@ class _Window:
 
     def _list(self, split: str | None) -> Iterator[Item]:
         for _ in self._members("[", "]"):
-            yield Item(split, self._line, self._value())
+            yield self._item(split)
+
+    def _item(self, split: str | None) -> Item:
+        item = Item(split, self._line, self._value())
+        try:
+            orjson.dumps(item.value)  # Python's decoder takes values that cannot be written back
+        except orjson.JSONEncodeError as error:
+            raise _malformed(self._file.at(item.line), str(error)) from None
+        return item
 
     def _keys(self) -> Iterator[str]:
         for _ in self._members("{", "}"):

@@ -3,11 +3,15 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
 
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, located
 from worldstep.data.formats.fields import Reading, is_state
 from worldstep.data.formats.text import TextFile
+from worldstep.data.progress import log
 from worldstep.data.worlds.base import World
 
 _STATE_START = re.compile(r"\s*(1|grid)\s*:\S", re.IGNORECASE)
@@ -17,16 +21,19 @@ _MAX_HEADING_ROWS = 5
 
 def table_rows(file: TextFile) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold episodes, by line number. Titles and a header may stand above them."""
-    heading_rows, started = 0, False
-    for number, cells in _rows(file):
-        if not started and heading_rows and cells[0].startswith(("{", "[")):
+    rows = _rows(file)
+    headings: list[int] = []
+    for number, cells in islice(rows, _MAX_HEADING_ROWS + 1):
+        if cells[0].startswith(("{", "[")) and headings:
             raise located(file.at(1), f"only JSON may stand above the JSON of line {number}")
-        started = started or _may_be_episode(cells)
-        if started:
+        if _may_be_episode(cells):
+            for heading in headings:
+                log.warning("%s: skipped as a title or a header.", file.at(heading))
             yield number, cells
-        elif (heading_rows := heading_rows + 1) > _MAX_HEADING_ROWS:
-            break
-    if heading_rows and not started:
+            yield from rows
+            return
+        headings.append(number)
+    if headings:
         cause = "not a format that worldstep reads (SCONE TSV or JSON, gSCAN, or episodes)"
         raise located(file.at(1), cause)
 
@@ -39,7 +46,7 @@ def parse_row(cells: list[str], reading: Reading) -> Episode:
     if len(states) < len(instructions) and reading.labels:
         world = reading.world_of([cells[1], *states])
         # An empty last state is an empty field, whose separator editors tend to strip.
-        if not _could_be_empty(world, [cells[1], *states][-1], len(cells) > written):
+        if not _could_be_empty(world, [cells[1], *states], len(cells) > written):
             raise InputError(
                 f"no state follows instruction {len(instructions)}; "
                 f"write {NO_STATE} for one that is not given"
@@ -72,10 +79,16 @@ def _may_be_episode(cells: list[str]) -> bool:
     return empty_start or any(_STATE_START.match(cell) or " 2:" in cell for cell in cells)
 
 
-def _could_be_empty(world: World, previous: str, has_field: bool) -> bool:
+def _could_be_empty(world: World, earlier: list[str], has_field: bool) -> bool:
+    """Whether the state after `earlier` may be the empty one."""
     if not is_state(world, ""):
         return False
-    if has_field or not is_state(world, previous):
+    known = [turn for turn, text in enumerate(earlier) if is_state(world, text)]
+    if has_field or not known:
         return True
-    _, _, reached = world.successors(world.parse(previous)[None])
-    return not reached.any(axis=(1, 2)).all()
+    reached = world.parse(earlier[known[-1]])[None]
+    for _ in earlier[known[-1] :]:
+        reached = np.unique(world.successors(reached)[2], axis=0)
+        if not reached.any(axis=(1, 2)).all():
+            return True
+    return False

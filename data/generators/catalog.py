@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 
 from worldstep.data.errors import InputError, unknown
+from worldstep.data.files import open_binary
 from worldstep.data.generators.gscan.dataset import GscanDataset
 from worldstep.data.generators.options import Generated, GeneratorOptions
 from worldstep.data.generators.scone.dataset import SconeDataset
@@ -20,6 +21,8 @@ WORLD_OF = {
 }
 
 _SUFFIX = ".jsonl.gz"
+_SIGNATURE = "worldstep-"  # starts the name in the gzip header of our own files
+_GZIP_NAME_OFFSET = 10
 _LINES_AT_ONCE = 4096
 _GZIP_LEVEL = 4  # higher levels take longer than generating does
 
@@ -53,6 +56,9 @@ def write_dataset(dataset: str, options: GeneratorOptions, folder: str) -> dict[
     except OSError as error:
         raise InputError(f"{folder}: cannot write there ({error.strerror})") from None
     paths = {split: os.path.join(folder, split + _SUFFIX) for split in source.sizes}
+    for path in filter(os.path.exists, paths.values()):
+        if not _was_generated(path):
+            raise InputError(f"{path}: worldstep did not generate this, and will not replace it")
     done, total = 0, sum(source.sizes.values())
     for split, path in paths.items():
         for count in _write_split(source, split, path):
@@ -68,12 +74,18 @@ def write_dataset(dataset: str, options: GeneratorOptions, folder: str) -> dict[
     return {path: source.sizes[split] for split, path in paths.items()}
 
 
+def _was_generated(path: str) -> bool:
+    with open_binary(path) as file:
+        return file.read(64).startswith(_SIGNATURE.encode(), _GZIP_NAME_OFFSET)
+
+
 def _write_split(source: Generated, split: str, path: str) -> Iterator[int]:
     """Writes the file whole or not at all, yielding counts of lines as it goes."""
     partial = os.path.join(os.path.dirname(path), f".{split}.partial")
     try:
-        # No name or time in the gzip header, so that a seed always gives the same bytes.
-        with open(partial, "wb") as raw, gzip.GzipFile("", "wb", _GZIP_LEVEL, raw, 0) as file:
+        # No time in the gzip header, so that a seed always gives the same bytes.
+        name = f"{_SIGNATURE}{split}.jsonl"
+        with open(partial, "wb") as raw, gzip.GzipFile(name, "wb", _GZIP_LEVEL, raw, 0) as file:
             for start in range(0, source.sizes[split], _LINES_AT_ONCE):
                 lines = list(source.lines(split, start, start + _LINES_AT_ONCE))
                 file.write(b"".join(lines))

@@ -60,7 +60,10 @@ class LstmCnn(Policy):
             words, config.word_width, unit_normal(stddev=1.0), name="words"
         )
         self.word_dropout = layers.Dropout(config.dropout)
-        encoder = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
+        # cuDNN refuses the gaps that unknown words leave, and would tie an export to a GPU.
+        encoder = layers.LSTM(
+            config.width, return_sequences=True, return_state=True, use_cudnn=False, name="lstm"
+        )
         self.encoder = layers.Bidirectional(encoder, merge_mode="sum", name="command")
         self.convolutions = [
             layers.Conv2D(config.channels, size, padding="same", name=f"convolution_{index}")

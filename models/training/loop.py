@@ -85,9 +85,13 @@ def _floats(sums: Totals) -> dict[str, Any]:
     return {name: float(value) for name, value in sums.items()}
 
 
+def _mean_loss(sums: dict[str, Any]) -> float:
+    return float(sums["loss"] / max(sums["tokens"], 1))
+
+
 def _point(sums: Counter[str], step: int, split: str, writer: Any) -> dict[str, float]:
     point = {
-        "loss": sums["loss"] / sums["tokens"],
+        "loss": _mean_loss(sums),
         "exact": 100 * sums["correct"] / sums["examples"],
     }
     with writer.as_default(step):
@@ -97,7 +101,7 @@ def _point(sums: Counter[str], step: int, split: str, writer: Any) -> dict[str, 
 
 
 def _check_converging(sums: dict[str, Any], step: int, config: TrainConfig) -> None:
-    loss = sums["loss"] / sums["tokens"]
+    loss = _mean_loss(sums)
     if not math.isfinite(loss) or loss > _DIVERGED_LOSS:
         raise TrainingDiverged(
             f"training diverged at step {step}: the loss is {loss:.3g}. "

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from worldstep.data.batches import Batch, bucketed, read_records
+from worldstep.models.policy import IMPOSSIBLE
 from worldstep.models.task import Task, log_likelihoods
 from worldstep.models.training.config import TrainConfig
 
@@ -34,6 +35,9 @@ def totals(task: Task, batch: Batch, training: bool, compiled: bool) -> Totals:
     # Greedy decoding is exactly right when every teacher-forced step is, so no decoding is needed.
     chosen = tf.argmax(forced.logits, axis=2, output_type=tf.int32)
     correct = tf.reduce_all((chosen == forced.targets) | ~forced.counted, axis=1)
+    # A dev action that train never shows makes its turn wrong, but would swamp the loss.
+    possible = tf.gather(forced.logits, forced.targets, batch_dims=2) != IMPOSSIBLE
+    forced = forced._replace(counted=forced.counted & possible)
     return {
         "loss": -tf.reduce_sum(log_likelihoods(forced) * real[:, None]),
         "tokens": tf.reduce_sum(tf.cast(forced.counted, tf.float32) * real[:, None]),

@@ -21,13 +21,16 @@ class _Display(logging.Handler):
         super().__init__()
         self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
         self._bar: bars.Progress | None = None
+        self._warned: set[str] = set()
         self._last_line: tuple[str, int] | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         if progress := getattr(record, "progress", None):
             (self._draw if self._console.is_terminal else self._mention)(progress)
         elif record.levelno >= logging.WARNING:
-            self._console.print(f"warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+            if (text := record.getMessage()) not in self._warned:  # a run reads its files twice
+                self._warned.add(text)
+                self._console.print(f"warning: {text}", style="yellow", soft_wrap=True)
         else:
             self._console.print(record.getMessage(), soft_wrap=True)
 

@@ -63,8 +63,37 @@ def test_a_lone_file_gets_a_seeded_fold_that_keeps_ids_whole(tmp_path):
 def test_the_fingerprint_follows_the_contents_not_the_place(tmp_path):
     for name, count in [("a", 4), ("b", 4), ("c", 6)]:
         (tmp_path / name).write_text(rows(count))
-    a, b, c = (source(tmp_path / name).fingerprint() for name in "abc")
+    a, b, c = (source(tmp_path / name).fingerprints() for name in "abc")
     assert a == b != c
+
+
+def test_only_train_and_dev_decide_which_models_compete(tmp_path):
+    for split in ("train", "dev"):
+        (tmp_path / f"{split}.tsv").write_text(rows(2))
+    before = source(tmp_path).fingerprints()
+    assert source(tmp_path, seed=1).fingerprints() == before
+    (tmp_path / "test.tsv").write_text(rows(2))
+    after = source(tmp_path).fingerprints()
+    assert after.selecting == before.selecting
+    assert after.everything != before.everything
+
+
+def test_ids_stay_whole_across_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr("worldstep.data.sources.CHUNK_EPISODES", 70)
+    (tmp_path / "twice.tsv").write_text(rows(400) * 2)
+    ids = {"train": set(), "dev": set()}
+    for chunk in source(tmp_path / "twice.tsv").parts()[0].chunks():
+        ids[chunk.split].update(episode.id for episode in chunk.episodes)
+    assert len(ids["train"]) + len(ids["dev"]) == 200
+    assert 10 <= len(ids["dev"]) <= 30
+
+
+def test_a_broken_extra_split_is_passed_over_with_its_cause(tmp_path, caplog):
+    (tmp_path / "train.tsv").write_text(rows(2))
+    (tmp_path / "_old.tsv").write_text(rows(2))
+    (tmp_path / "hard.tsv").write_text("e\t1:9\tswap\t1:0\n")
+    assert source(tmp_path).passed_over == ["_old.tsv", "hard.tsv"]
+    assert "hard.tsv, line 1: bad tangrams state" in caplog.text
 
 
 def episode(identifier):

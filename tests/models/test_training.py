@@ -1,10 +1,14 @@
+from collections import Counter
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from prepared import BASELINE, RECURSIVE, T5, first_batch, records, untrained
 
-from worldstep import InputError
+from worldstep import InputError, get_world
+from worldstep.models.kinds import build_task
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.loop import TrainingDiverged, fit
 from worldstep.models.training.optimizer import Optimizer, Trapezoid, orthogonalised
@@ -45,6 +49,17 @@ def test_two_replicas_take_the_step_of_one(config, dataset):
     pairs = zip(alone.network.trainable_variables, task.network.trainable_variables, strict=True)
     moved = [before.numpy() - after.numpy() for before, after in pairs]
     assert_all_close(moved, [gradient / sums["tokens"] for gradient in gradients])
+
+
+def test_an_action_that_train_lacks_is_wrong_without_swamping_the_loss():
+    manifest = replace(records("gscan")[1], actions=Counter(walk=1))
+    task = build_task(RECURSIVE, get_world("gscan"), manifest)
+    batch = first_batch(task, "gscan")
+    sums, actions = totals(task, batch, False, False), batch["actions"].numpy()
+    assert (actions > 1).any()
+    assert sums["tokens"] == (actions == 1).sum() + len(actions)  # the walks and the ends
+    assert sums["loss"] / sums["tokens"] < 5
+    assert sums["correct"] <= (actions <= 1).all(axis=1).sum()
 
 
 def test_dev_batches_count_each_example_once_in_a_few_shapes():

@@ -58,6 +58,7 @@ def test_settings_that_do_not_go_together(tmp_path):
         with_set("dataset=gscan", preset="scene-t5")
     with pytest.raises(InputError, match=r"data\.train_limit applies to generated data"):
         with_set("data.train_limit=5", data=tmp_path)
+    assert load_config("demo", data=tmp_path).data.train_limit is None
     (tmp_path / "bad.toml").write_text("seed = 1\nsteps =\n")
     with pytest.raises(InputError, match=r"bad\.toml: malformed TOML.*line 2"):
         load_config(tmp_path / "bad.toml")

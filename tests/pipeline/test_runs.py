@@ -9,7 +9,7 @@ from contextlib import closing
 
 import filelock
 import pytest
-from toy import write_lamps
+from toy import lamp_episodes, write_lamps, write_lines
 
 import worldstep
 from worldstep import InputError, WorldstepError
@@ -141,6 +141,7 @@ def test_other_data_starts_afresh(first_run, data, tfx, tmp_path):
     out, _ = first_run(tfx)
     other = shutil.copytree(data, tmp_path / "other")
     (other / "test.jsonl").unlink()
+    write_lines(other / "dev.jsonl", lamp_episodes(20, 4))
     metrics = run(other, out, tfx, steps=1)
     assert metrics["serving"]["last_blessed_score"] is None
     assert metrics["serving"]["version"] == versions(out)[-1]
@@ -152,6 +153,14 @@ def test_tfx_respects_a_model_that_was_blessed_without_it(first_run, data):
     out, _ = first_run(False)
     verdict = run(data, out, True, steps=1)["serving"]
     assert (verdict["last_blessed_score"], verdict["version"]) == (100, None)
+
+
+@needs_tfx
+def test_tfx_forgets_a_version_that_was_deleted(first_run, data):
+    out, _ = first_run(True)
+    shutil.rmtree(out / "serving")
+    verdict = run(data, out, True, steps=1)["serving"]
+    assert (verdict["last_blessed_score"], [verdict["version"]]) == (None, versions(out))
 
 
 def test_two_runs_cannot_share_a_folder(first_run, data):

@@ -144,6 +144,8 @@ MALFORMED = [
     ("some notes\nof mine\n", "line 1: not a format"),
     ("# mine\n" + lines(GOOD), "line 1: only JSON may stand above the JSON of line 2"),
     (TSV.replace("drop the", '"drop the'), "line 1: a quotation mark opens a field"),
+    (TSV + "c\t1:0 2:1 3:2\tswap\t?\tagain\n", "line 3: no state follows instruction 2"),
+    ('[{"state": "1:0", "instructions": ["cut \\ud83d"]}]', "line 1: malformed JSON"),
     ("", "holds no episodes"),
     (gzip.compress(TSV.encode())[:-12], "cut short"),
     (lines(GOOD) + '{"state": "1:0",\n' + lines(GOOD), "line 2: malformed JSON"),
@@ -173,6 +175,11 @@ def test_a_malformed_file_is_named_with_its_line_and_cause(save, contents, cause
 def test_a_dataset_that_is_cut_short(save):
     with pytest.raises(InputError, match="line 10: malformed JSON"):
         read(save("\n".join(DATASET.splitlines()[:10])), "dev")
+
+
+def test_skipped_rows_are_mentioned(save, caplog):
+    read(save("c damaged row\n" + TSV))
+    assert "line 1: skipped as a title or a header" in caplog.text
 
 
 def test_a_missing_file(tmp_path):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from worldstep import get_world, read
+from worldstep import InputError, get_world, read
 from worldstep.data.generators.catalog import generated, write_dataset
 from worldstep.data.generators.options import GeneratorOptions
 
@@ -49,6 +49,16 @@ def test_episodes_are_varied_and_seeded(world):
     assert verbs == {move.verb for move in get_world(world).moves}
     assert made[100:] == list(generated(world, GeneratorOptions()).episodes("train", 100, 150))
     assert made[0].instructions != episodes(world, 1, seed=1)[0].instructions
+
+
+def test_generating_replaces_its_own_files_and_no_others(tmp_path):
+    for count in (1, 2):
+        write_dataset("scene", GeneratorOptions(0, count, count), str(tmp_path))
+    assert len(read(tmp_path / "dev.jsonl.gz")) == 2
+    (tmp_path / "test.jsonl.gz").write_text("mine")
+    with pytest.raises(InputError, match="will not replace"):
+        write_dataset("scene", GeneratorOptions(0, 3, 3), str(tmp_path))
+    assert len(read(tmp_path / "train.jsonl.gz")) == 2
 
 
 def test_it_is_the_beaker_last_acted_on():
