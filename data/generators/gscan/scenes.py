@@ -48,7 +48,7 @@ class Scenes:
 
     @property
     def target_size(self) -> Integers:
-        return np.take(SIZES, self.kinds[:, 0] % len(SIZES))
+        return np.asarray(self.kinds[:, 0] % len(SIZES) + 1)
 
 
 def draw_layouts(side: int, rng: Generator) -> Integers:
