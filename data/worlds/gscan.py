@@ -71,14 +71,12 @@ class Gscan(World):
 
     def draw(self, state: State) -> Drawing:
         def cell(contents: list[int]) -> list[Glyph]:
-            agent = Glyph("→↓←↑"[contents[HEADING] - 1] if contents[AGENT] else " ")
+            arrow = "→↓←↑"[contents[HEADING] - 1] if contents[AGENT] else " "
             if not contents[SIZE]:
-                return [agent, Glyph(" · ", "grey")]
+                return [Glyph(f"  {arrow} ") if contents[AGENT] else Glyph("  · ", "grey")]
             colour = COLOURS[contents[COLOUR] - 1]
-            return [
-                agent,
-                Glyph(f"{colour[0]}{'■▮●'[contents[SHAPE] - 1]}{contents[SIZE]}", colour),
-            ]
+            label = f"{colour[0]}{'■▮●'[contents[SHAPE] - 1]}{contents[SIZE]}"
+            return [Glyph(arrow), Glyph(label, colour)]
 
         side = math.isqrt(len(state))
         return [
