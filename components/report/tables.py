@@ -1,5 +1,6 @@
 """A run's results as plain text, for the terminal and the page alike."""
 
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from worldstep.data.sources import SPLIT_LETTERS
@@ -42,7 +43,7 @@ def frames(
     actions = prediction.get("actions")
     story = [Frame("Start", "", state, world.draw(world.parse(state)))]
     for turn, after in enumerate(prediction["states"]):
-        did = (", ".join(actions[turn]) or "no action") if actions else ""
+        did = _briefly(actions[turn]) if actions else ""
         drawing = [] if after is None else world.draw(world.parse(after))
         story.append(Frame(instructions[turn], did, after, drawing))
     return story
@@ -53,6 +54,13 @@ def example_frames(world: World, example: dict[str, Any] | None) -> list[Frame]:
         return []
     episode = example["episode"]
     return frames(world, episode["state"], episode["instructions"], example["prediction"])
+
+
+def _briefly(actions: list[str]) -> str:
+    """A long run of one action is counted, since a lost model may repeat it until the cap."""
+    runs = [list(run) for _, run in groupby(actions)]
+    parts = [f"{run[0]} {len(run)} times" if len(run) > 6 else ", ".join(run) for run in runs]
+    return ", ".join(parts) or "no action"
 
 
 def _cell(value: Any) -> str:
