@@ -20,9 +20,12 @@ def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> 
         axes.axvline(best_step, color="#16a34a", linestyle=":", label="exported")
         axes.set_title(title, fontsize=11)
         axes.set_xlabel("Step")
-        axes.set_ylim(bottom=0)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(frameon=False)
+    loss, exact = figure.axes
+    loss.set_yscale("log")  # the first steps would otherwise flatten the rest
+    loss.yaxis.set_major_formatter("{x:g}")
+    loss.legend(frameon=False)
+    exact.set_ylim(0, 102)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return svg.getvalue()[svg.getvalue().index("<svg") :]
