@@ -19,6 +19,7 @@ from worldstep.components.run_config import RunConfig
 from worldstep.components.tfx_nodes.evaluation import blessing_scores
 from worldstep.components.tfx_nodes.validation import anomaly_messages
 from worldstep.components.train import train
+from worldstep.data.progress import log
 from worldstep.data.settings import build
 
 
@@ -58,6 +59,7 @@ def Scorer(
     results: OutputArtifact[Results],
 ) -> None:
     predict_splits(path_utils.serving_model_path(model.uri), questions.uri, results.uri)
+    log.info("Evaluating with TFMA.")  # the Evaluator is next, and says nothing itself
 
 
 @component
