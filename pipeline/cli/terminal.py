@@ -53,6 +53,7 @@ class _Display(logging.Handler):
                 refresh_per_second=4,
             )
             self._bar.add_task("", total=progress.total)
+            self._bar.start()
         self._bar.update(
             self._bar.task_ids[0], completed=progress.done, description=progress.detail
         )

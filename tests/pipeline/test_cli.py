@@ -72,6 +72,14 @@ def test_generate_then_convert(tmp_path):
     assert [len(episode["states"]) for episode in expected] == [2, 2, 2]
 
 
+def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # makes Rich treat the pipe as a terminal
+    monkeypatch.setenv("TERM", "xterm")
+    messages = cli("generate", "tangrams", "--out", tmp_path, "--limit", 2).stderr
+    assert "━" in messages
+    assert "6/6" in messages
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["presets"], ["convert", "a.tsv"]])
 def test_light_commands_do_not_import_tensorflow(tmp_path, arguments):
     (tmp_path / "a.tsv").write_text("a\t1:0 2:1\tswap\t1:1 2:0\n")
