@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,16 @@ def test_every_preset_loads_and_survives_config_json(name, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(asdict(config)))
     assert load_config(tmp_path / "config.json") == config
     assert config.preset == name
+
+
+@pytest.mark.parametrize("name", built_in_presets())
+def test_a_presets_cost_is_the_one_that_was_measured(name):
+    result = json.loads((Path(__file__).parents[2] / f"benchmarks/results/{name}.json").read_text())
+    timed, config = result["train"], load_config(name)
+    untimed_seconds = timed["seconds"] * (config.train.steps / timed["steps"] - 1)
+    minutes = (result["wall_seconds"] + untimed_seconds) / 60
+    assert built_in_presets()[name]["about"]["minutes"] == round(minutes)
+    assert config.train.batch_size == result["config"]["train"]["batch_size"]
 
 
 @pytest.mark.parametrize(
