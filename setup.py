@@ -12,6 +12,7 @@ setup(
     package_data={
         "worldstep": ["py.typed"],
         "worldstep.components.report": ["*.html"],
+        "worldstep.models": ["weights/*/*", "weights/*/*/*"],
         "worldstep.pipeline": ["presets/*.toml"],
     },
     include_package_data=False,

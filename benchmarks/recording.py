@@ -37,4 +37,6 @@ def save(name: str, command: list[str], result: dict[str, Any]) -> None:
     }
     versions = {"python": platform.python_version(), "tensorflow": metadata.version("tensorflow")}
     document = {"command": " ".join(command), "hardware": hardware, "versions": versions} | result
-    (RESULTS / f"{name}.json").write_text(json.dumps(document, indent=2) + "\n")
+    path = RESULTS / f"{name}.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(document, indent=2) + "\n")

@@ -13,14 +13,14 @@ from worldstep.data.episode import Episode, Prediction
 from worldstep.data.progress import Progress, report
 from worldstep.data.sources import in_usual_order
 from worldstep.data.stored import write_json
-from worldstep.models.follower import load
+from worldstep.models.follower import Follower
 
 _EXAMPLE_ACTIONS = 8  # the solved example is the one nearest this length, which reads well
 
 
 def predict_splits(model: str, questions: str, results: str) -> None:
     """Writes each split's predictions and metrics, and one solved dev example if there is one."""
-    follower = load(model)
+    follower = Follower(model, warn=False)
     names = in_usual_order(gold_splits(questions))
     splits: dict[str, Any] = {}
     solved: list[tuple[Episode, Prediction]] = []

@@ -75,7 +75,7 @@ def _data(config: RunConfig, outputs: Outputs, anomalies: Sequence[str]) -> dict
     ]
     return {
         "generated": config.data.path is None,
-        "synthetic": any(counts["synthetic"] for counts in splits.values()),
+        "synthetic": any(counts["synthetic"] for name, counts in splits.items() if name != "train"),
         "fingerprint": Card.load(outputs.model).data,
         "episodes": {name: splits[name]["episodes"] for name in in_usual_order(splits)},
         "warnings": [*impossible, *anomalies],

@@ -9,7 +9,6 @@ from worldstep.data.supervision import Supervision
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.kinds import ModelConfig
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
-from worldstep.models.t5.config import T5Config
 from worldstep.models.training.config import TrainConfig
 
 
@@ -29,8 +28,10 @@ class RunConfig:
             raise InputError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}")
         if self.world_spec != world_of(self.dataset) and self.data.path is None:
             raise InputError(f"the {self.dataset} generator cannot play {self.world}; give --data")
+        if self.data.synthetic and world_of(self.dataset) == "gscan":
+            raise InputError("data.synthetic is for the SCONE worlds: gSCAN's train split is fixed")
         world = get_world(self.world_spec)
-        if isinstance(self.model, T5Config):
+        if not isinstance(self.model, LstmCnnConfig):
             self.model.check_world(world)
 
     @property

@@ -34,13 +34,12 @@ def train(
     logs = os.path.join(logs, time.strftime("%Y%m%d-%H%M%S"))
     history = fit(task, strategy, records, config.train, config.seed, logs)
 
-    log.info("Exporting the weights of step %d, the best on dev.", history.best_step)
+    why = "the last" if config.train.keep == "last" else "the best on dev"
+    log.info("Exporting the weights of step %d, %s.", history.best_step, why)
     # A copy outside the strategy, so that the export is tied to no device.
     served = build_task(config.model, world, manifest)
     served.network.set_weights(task.network.get_weights())
     export(served, model)
-    words = served.tokenizer.words
-    Card(
-        worldstep.__version__, config.preset, fingerprint, config.world_spec, task.acts, words
-    ).save(model)
+    origin = worldstep.__version__, config.preset, fingerprint, config.world_spec
+    Card(*origin, task.acts, task.tokenizer.words, task.serving_batch).save(model)
     write_json(os.path.join(summary, TRAINING), {"parameters": parameters} | asdict(history))

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from worldstep.data import records
+from worldstep.data.manifest import Manifest
+from worldstep.data.tokenizer import split_words
 
 Batch = dict[str, tf.Tensor]
 
 _PARSED_AT_ONCE = 256
 _SHUFFLE_BUFFER = 20_000
 _OPEN_SHARDS = 256
+_RARE = 1e-3  # uses of a word, for each train episode
 
 
 def read_records(root: str, split: str, *, seed: int, endless: bool) -> tf.data.Dataset:
@@ -30,6 +33,28 @@ def read_records(root: str, split: str, *, seed: int, endless: bool) -> tf.data.
     if endless:
         dataset = dataset.shuffle(_SHUFFLE_BUFFER, seed).repeat()
     return dataset.batch(_PARSED_AT_ONCE).map(records.parse)
+
+
+def rare_episodes(root: str, phrases: Sequence[str]) -> tf.data.Dataset | None:
+    """Batches of the train records that use a rare word, or None if no word is rare."""
+    manifest = Manifest.load(root)
+    bound = _RARE * manifest.splits["train"]["episodes"]
+    rare = [word for word, count in manifest.words.items() if count < bound]
+    if not rare:
+        return None
+
+    def using(parsed: Batch) -> Batch:
+        said = parsed["instructions"]
+        distinct, index = tf.unique(tf.reshape(said, [-1]))
+        words = split_words(distinct, phrases)
+        is_rare = words.with_values(tf.reduce_any(words.values[:, None] == rare, axis=1))
+        uses = tf.reshape(tf.gather(tf.reduce_any(is_rare, axis=1), index), tf.shape(said))
+        rows = tf.reduce_any(uses, axis=1)
+        return {name: tf.boolean_mask(values, rows) for name, values in parsed.items()}
+
+    shards = tf.data.TFRecordDataset(records.shards(root, "train"), "GZIP")
+    found = shards.batch(16 * _PARSED_AT_ONCE).map(records.parse).map(using)
+    return found.filter(lambda parsed: tf.size(parsed["slots"]) > 0)
 
 
 def length_buckets(longest: int, smallest: int, growth: float = 1.25) -> list[int]:

@@ -1,6 +1,7 @@
 """Turns a folder, a file or a generator into parts that workers can read independently."""
 
 import os
+import random
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -13,6 +14,7 @@ from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.generators.scone.dataset import SIZES
 from worldstep.data.progress import log
 from worldstep.data.replay import chunked
 from worldstep.data.supervision import stable_hash
@@ -21,6 +23,9 @@ from worldstep.data.worlds.registry import get_world
 
 CHUNK_EPISODES = 4096
 DEV_FOLD_PERCENT = 10
+SHOT_SPLIT = "adverb_1"
+# Chunks that join train from elsewhere are numbered past any of its own.
+_SYNTHETIC_CHUNKS, _SHOT_CHUNKS = 800_000, 900_000
 
 # gSCAN's splits, with the letters that papers give them.
 SPLIT_LETTERS = {
@@ -41,15 +46,20 @@ _SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_]*")
 
 @dataclass(frozen=True)
 class DataConfig(GeneratorOptions):
-    """Files at `path` or, without it, a generated dataset. `seed` also draws a dev fold."""
+    """Files at `path` or, without it, a generated dataset. `seed` also draws folds and shots."""
 
     path: str | None = None
     eval_limit: int | None = 2000
+    synthetic: int = 0  # generated SCONE-style episodes that join the files' train split
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.path == "":
             raise InputError("path is empty")
+        if not 0 <= self.synthetic <= SIZES["train"]:
+            raise InputError(f"synthetic must be from 0 to {SIZES['train']}, not {self.synthetic}")
+        if self.path and not self.shots:
+            raise InputError("shots must be at least 1 with files, whose train split holds one")
 
     @property
     def generator_options(self) -> GeneratorOptions:
@@ -70,6 +80,8 @@ class FilePart:
     world: str
     split: str  # for episodes whose file does not name one
     fold_seed: int | None = None  # if set, a dev fold is taken from train
+    moved: int = 0  # episodes of SHOT_SPLIT that go to train instead
+    shot_seed: int = 0
 
     def chunks(self) -> Iterator[Chunk]:
         named = stream_splits(self.path, get_world(self.world))
@@ -79,8 +91,21 @@ class FilePart:
                 cause = f"split {excerpt(name)} is repeated, or has more than a-z, 0-9 and _"
                 raise located(self.path, cause)
             seen.add(name)
+            shots = self._draw_shots() if self.moved and name == SHOT_SPLIT else set()
             for number, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
-                yield from self._folded(Chunk(name, number, episodes))
+                placed = list(enumerate(episodes, number * CHUNK_EPISODES))
+                if moved := [episode for place, episode in placed if place in shots]:
+                    yield Chunk("train", _SHOT_CHUNKS + number, moved)
+                if kept := [episode for place, episode in placed if place not in shots]:
+                    yield from self._folded(Chunk(name, number, kept))
+
+    def _draw_shots(self) -> set[int]:
+        named = stream_splits(self.path, get_world(self.world))
+        count = sum((split or self.split) == SHOT_SPLIT for split, _ in named)
+        if self.moved >= count:
+            cause = f"{SHOT_SPLIT} has {count:,} examples, too few for {self.moved + 1:,} shots"
+            raise located(self.path, cause)
+        return set(random.Random(self.shot_seed).sample(range(count), self.moved))
 
     def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
         if self.fold_seed is None or chunk.split != "train":
@@ -105,12 +130,13 @@ class GeneratedPart:
     options: GeneratorOptions
     split: str
     number: int
+    numbered_from: int = 0
 
     def chunks(self) -> Iterator[Chunk]:
         start = self.number * CHUNK_EPISODES
         source = generated(self.dataset, self.options)
         episodes = list(source.episodes(self.split, start, start + CHUNK_EPISODES))
-        yield Chunk(self.split, self.number, episodes)
+        yield Chunk(self.split, self.numbered_from + self.number, episodes)
 
 
 Part = FilePart | GeneratedPart
@@ -133,6 +159,12 @@ class Source:
     passed_over: list[str] = field(default_factory=list)
 
     def parts(self) -> list[Part]:
+        if self.taken and self.config.synthetic:
+            options = GeneratorOptions(self.config.seed, train_limit=self.config.synthetic)
+            return [
+                *self.taken,
+                GeneratedPart(self.dataset, options, "train", 0, _SYNTHETIC_CHUNKS),
+            ]
         if self.taken:
             return list(self.taken)
         options = self.config.generator_options
@@ -156,10 +188,28 @@ class Source:
         contents = {part.split: files.digest(part.path) for part in self.taken}
         # Without a dev file, the seed may decide what dev is.
         selecting = _digest(contents["train"], contents.get("dev", self.config.seed))
+        if self.config.shots > 1 or self.config.synthetic:
+            drawn = (
+                self.config.shots,
+                self.config.synthetic,
+                self.config.seed,
+                contents.get(SHOT_SPLIT),
+            )
+            selecting = _digest(selecting, drawn)
         return Fingerprints(selecting, _digest(selecting, contents))
 
 
 def find_source(dataset: str, world: str, config: DataConfig) -> Source:
+    source = _find_files(dataset, world, config)
+    if not source.taken or config.shots == 1:
+        return source
+    if not any(part.split == SHOT_SPLIT or has_splits(part.path) for part in source.taken):
+        raise InputError(f"{config.path}: data.shots needs an {SHOT_SPLIT} split to draw from")
+    shots = {"moved": config.shots - 1, "shot_seed": config.seed}
+    return replace(source, taken=[replace(part, **shots) for part in source.taken])
+
+
+def _find_files(dataset: str, world: str, config: DataConfig) -> Source:
     path = config.path
     if path is None:
         return Source(dataset, config)

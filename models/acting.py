@@ -1,5 +1,7 @@
 """Trains and decodes any policy: a model that follows an instruction by acting in the world."""
 
+from dataclasses import replace
+
 import keras
 import tensorflow as tf
 
@@ -11,7 +13,8 @@ from worldstep.data.tokenizer import PAD, START, STOP, Tokenizer
 from worldstep.data.worlds.base import END, World
 from worldstep.data.worlds.graph_codec import string_table
 from worldstep.data.worlds.spelling import Row
-from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy, distinct_rows
+from worldstep.models.episodes import play
+from worldstep.models.policy import NO_ACTION, Past, Policy, distinct_rows, only_legal
 from worldstep.models.rollout import Rollout
 from worldstep.models.search import Beam, Greedy
 from worldstep.models.task import Answers, Forced, Task
@@ -34,16 +37,14 @@ class ActingTask(Task):
         self._longest_turn = manifest.longest["actions"]
         self._words = manifest.longest["instruction"] + 2
         cap = max(world.max_actions, self._longest_turn)
-        self.rollout = Rollout(policy, world, Beam(beam) if beam > 1 else Greedy(), cap)
+        self.rollout = Rollout(policy, world, Greedy(), cap)
+        self._beam, self.serving_batch = beam, policy.serving_batch
         self._action_ids = string_table({n: i for i, n in enumerate(world.action_names)}, END)
 
         # Keras makes weights on first use, which must not be inside a loop.
         state = tf.constant(world.parse(world.example_state)[None])
         memory = policy.begin(self.tokens(tf.constant([""])), state, training=False)
-        _, changed = policy.step(
-            memory, policy.view(memory, state), tf.constant([NO_ACTION]), False
-        )
-        self._changing = list(changed)
+        policy.step(memory, policy.view(memory, state), tf.constant([NO_ACTION]), False)
         policy.built = True
 
     def examples(self, parsed: Batch) -> Batch:
@@ -73,63 +74,65 @@ class ActingTask(Task):
         }
 
     def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
+        policies = self.policy.learners() if training else [self.policy]
+        passes = [self._force(policy, batch, training, compiled) for policy in policies]
+        return Forced(*(tf.concat(parts, axis=1) for parts in zip(*passes, strict=True)))
+
+    def _force(self, policy: Policy, batch: Batch, training: bool, compiled: bool) -> Forced:
         """Looks at all the recorded states at once, so training never has to run the world."""
-        actions = batch["actions"]
+        actions, first = batch["actions"], batch["states"][:, 0]
         size, steps, slots, fields = keras.ops.shape(batch["states"])
         states = tf.reshape(tf.transpose(batch["states"], [1, 0, 2, 3]), [-1, slots, fields])
         previous = tf.pad(tf.transpose(actions)[:-1], [[1, 0], [0, 0]], constant_values=NO_ACTION)
-        memory = self.policy.begin(batch["tokens"], batch["states"][:, 0], training)
+        past = Past(*map(batch.get, Past._fields))
+        memory = policy.read(batch["tokens"], training) | policy.situate(first, past, training)
 
-        seen = {"previous": previous}  # each [steps, batch, ...]
-        if self.policy.recursive:
-            if compiled:
-                views = self.policy.look(states, training)
-            else:
-                distinct, index = distinct_rows(states)
-                views = tf.gather(self.policy.look_at_similar(distinct, training), index)
-            seen["view"] = tf.reshape(views, [steps, size, *keras.ops.shape(views)[1:]])
-
-        def step(carry: tuple[tf.Tensor, Memory], now: dict[str, tf.Tensor]) -> object:
-            view = now["view"] if self.policy.recursive else memory["first_view"]
-            return self.policy.step(memory | carry[1], view, now["previous"], training)
-
-        # Only what changes is carried, so that the loop does not save the rest at every step.
-        start = tf.zeros([size, len(self.world.actions)]), {n: memory[n] for n in self._changing}
-        logits, _ = tf.scan(step, seen, start)
-        legal = tf.reshape(self.world.legal(states), tf.shape(logits))
-        logits = tf.transpose(tf.where(legal, logits, IMPOSSIBLE), [1, 0, 2])
+        views = None
+        if policy.recursive:
+            views = _look(policy, states, training, compiled)
+            views = tf.reshape(views, [steps, size, *keras.ops.shape(views)[1:]])
+        logits = policy.unroll(memory, views, previous, training)
+        choices = logits.shape[2]
+        logits = only_legal(tf.reshape(logits, [-1, choices]), self.world.legal(states))
+        logits = tf.transpose(tf.reshape(logits, [steps, size, choices]), [1, 0, 2])
         return Forced(logits, actions, tf.range(steps)[None, :] < batch["length"][:, None])
 
-    def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
-        blank = tf.fill(tf.shape(state)[:1], "")
-        certain = tf.ones_like(blank, tf.float32)
+    def follow(
+        self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
+    ) -> Answers:
+        rollout = self.rollout
+        if self._beam > 1:
+            rollout = replace(rollout, search=Beam(tf.where(greedy, 1, self._beam)))
+        if self.policy.any_size:
+            # A turn on a grid of twice the example's side may take twice as many actions.
+            layout = self.world.layout
+            usual, _ = layout.extent(layout.slots_in(self.world.example_state))
+            side = tf.maximum(layout.extent(tf.shape(state)[1])[0], usual)
+            rollout = replace(rollout, cap=rollout.cap * side // usual)
+        played = play(rollout, self.tokens, state, instructions)  # each [turns * batch, ...]
+        acted = tf.where(played.actions != END)
+        names = tf.gather(self.world.action_names, tf.gather_nd(played.actions, acted))
+        rows = tf.shape(played.actions)[0]
+        answers = Answers(
+            self.codec.format(played.state),
+            tf.strings.unsorted_segment_join(names, acted[:, 0], rows, separator=","),
+            tf.exp(played.log_probability),
+        )
+        shape = tf.reverse(tf.shape(instructions), [0])
+        return Answers(*(tf.transpose(tf.reshape(values, shape)) for values in answers))
 
-        def turn(carry: tuple[tf.Tensor, Answers], said: tf.Tensor) -> object:
-            rows, idle = tf.where(said != ""), (carry[0], blank, certain)
-
-            def act() -> tuple[tf.Tensor, ...]:
-                results = self._act(tf.gather_nd(carry[0], rows), tf.gather_nd(said, rows))
-                pairs = zip(idle, results, strict=True)
-                return tuple(tf.tensor_scatter_nd_update(old, rows, new) for old, new in pairs)
-
-            after, actions, confidence = tf.cond(tf.size(rows) > 0, act, lambda: idle)
-            return after, Answers(self.codec.format(after), actions, confidence)
-
-        start = state, Answers(blank, blank, certain)
-        _, answers = tf.scan(turn, tf.transpose(instructions), start)
-        return Answers(*(tf.transpose(values) for values in answers))
-
-    def _act(self, state: tf.Tensor, said: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """One turn's last state, comma-joined actions and probability."""
-        result = self.rollout.finish(self.tokens(said), state)
-        names = tf.gather(self.world.action_names, result.actions)
-        taken = tf.ragged.boolean_mask(names, result.actions != END)
-        joined = tf.strings.reduce_join(taken, axis=1, separator=",")
-        return result.state, joined, tf.exp(result.log_probability)
+    def rate_scale(self, variable: keras.Variable) -> float:
+        return self.policy.rate_scale(variable)
 
     def tokens(self, instructions: tf.Tensor, length: int | None = None) -> tf.Tensor:
-        ids = self.tokenizer.tokenize(instructions)
-        edge = tf.ones([tf.shape(instructions)[0], 1], tf.int32)
-        return tf.concat([START * edge, ids, STOP * edge], axis=1).to_tensor(
-            PAD, shape=[None, length]
-        )
+        distinct, which = tf.unique(instructions)
+        edge = tf.ones([tf.size(distinct), 1], tf.int32)
+        ids = tf.concat([START * edge, self.tokenizer.tokenize(distinct), STOP * edge], axis=1)
+        return tf.gather(ids.to_tensor(PAD, shape=[None, length]), which)
+
+
+def _look(policy: Policy, states: tf.Tensor, training: bool, compiled: bool) -> tf.Tensor:
+    if compiled or not policy.costly_look:
+        return policy.look(states, training)
+    distinct, index = distinct_rows(states)
+    return tf.gather(policy.look_at_similar(distinct, training), index)

@@ -16,6 +16,7 @@ class Card:
     world: str  # a built-in name, or module:Class
     acts: bool
     words: list[str]
+    batch_size: int = 512  # the most episodes to give it at once
 
     def save(self, export: str) -> None:
         write_json(card_path(export), asdict(self))

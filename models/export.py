@@ -10,6 +10,8 @@ from worldstep.models.task import Answers, Task
 
 _STATES = tf.TensorSpec([None], tf.string, name="state")
 _INSTRUCTIONS = tf.TensorSpec([None, None], tf.string, name="instructions")
+_WANTED = tf.TensorSpec([None, None], tf.bool)
+_GREEDY = tf.TensorSpec([], tf.bool)
 _EXAMPLES = tf.TensorSpec([None], tf.string, name="examples")
 _FEATURES = {
     "state": tf.io.FixedLenFeature([], tf.string, default_value=NO_STATE),
@@ -18,23 +20,22 @@ _FEATURES = {
 
 
 def export(task: Task, folder: str) -> None:
-    # Traced once, and shared by both signatures.
-    @tf.function(
-        input_signature=[_STATES, _INSTRUCTIONS, tf.TensorSpec([None, None], tf.bool)],
-        autograph=False,
-    )
+    # Traced once, and shared by the signatures.
+    @tf.function(input_signature=[_STATES, _INSTRUCTIONS, _WANTED, _GREEDY], autograph=False)
     def answer(
-        state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor
+        state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        answers, valid = _answer(task, state, instructions, wanted)
+        answers, valid = _answer(task, state, instructions, wanted, greedy)
         return answers._asdict() | {"valid": valid}
 
-    @tf.function(input_signature=[_STATES, _INSTRUCTIONS], autograph=False)
-    def follow(state: tf.Tensor, instructions: tf.Tensor) -> dict[str, tf.Tensor]:
-        said = _tidy(instructions)
-        outputs = answer(state, said, tf.ones_like(said, tf.bool))
-        turns = tf.shape(instructions)[1]
-        return {name: x if name == "valid" else x[:, :turns] for name, x in outputs.items()}
+    def following(greedy: bool) -> Any:
+        def follow(state: tf.Tensor, instructions: tf.Tensor) -> dict[str, tf.Tensor]:
+            said = _tidy(instructions)
+            outputs = answer(state, said, tf.ones_like(said, tf.bool), greedy)
+            turns = tf.shape(instructions)[1]
+            return {name: x if name == "valid" else x[:, :turns] for name, x in outputs.items()}
+
+        return tf.function(follow, [_STATES, _INSTRUCTIONS], autograph=False)
 
     @tf.function(input_signature=[_EXAMPLES], autograph=False)
     def serving_default(examples: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -42,7 +43,7 @@ def export(task: Task, folder: str) -> None:
         said = _tidy(features["instructions"])
         turn = tf.range(tf.shape(said)[1])
         last = tf.reduce_max(tf.where(said != "", turn, 0), axis=1)
-        outputs = answer(features["state"], said, turn == last[:, None])
+        outputs = answer(features["state"], said, turn == last[:, None], False)
         return {
             "answer": tf.gather(outputs[task.world.scored_by], last, batch_dims=1),
             "confidence": tf.gather(outputs["confidence"], last, batch_dims=1),
@@ -53,7 +54,12 @@ def export(task: Task, folder: str) -> None:
     module = tf.Module()
     module.weights = [weight.value for weight in task.network.weights]
     module.tables = [task.tokenizer.table, task.codec.table]
-    tf.saved_model.save(module, folder, {"follow": follow, "serving_default": serving_default})
+    signatures = {
+        "follow": following(greedy=False),
+        "follow_greedy": following(greedy=True),
+        "serving_default": serving_default,
+    }
+    tf.saved_model.save(module, folder, signatures)
 
 
 def _tidy(instructions: tf.Tensor) -> tf.Tensor:
@@ -63,7 +69,7 @@ def _tidy(instructions: tf.Tensor) -> tf.Tensor:
 
 
 def _answer(
-    task: Task, text: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor
+    task: Task, text: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
 ) -> tuple[Answers, tf.Tensor]:
     """Runs the rows of each grid size together. Bad rows are not run, and get no state."""
     layout = task.world.layout
@@ -77,7 +83,8 @@ def _answer(
         rows, state = tf.boolean_mask(rows, good), tf.boolean_mask(state, good)
 
         def run() -> Answers:
-            found = task.follow(state, tf.gather_nd(instructions, rows), tf.gather_nd(wanted, rows))
+            said, asked = tf.gather_nd(instructions, rows), tf.gather_nd(wanted, rows)
+            found = task.follow(state, said, asked, greedy)
             return Answers(*map(tf.tensor_scatter_nd_update, answers, [rows] * len(found), found))
 
         answers = tf.cond(tf.reduce_any(good), run, lambda: answers)

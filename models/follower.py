@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from worldstep.data import files
@@ -13,32 +14,40 @@ from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.card import Card, card_path
 from worldstep.models.environment import prepare_environment
+from worldstep.models.shipped import shipped_models
 
-_BATCH_EPISODES = 512
 _BATCH_COST = 2e7  # turns times tokens squared, which bounds the memory of attention
+_BATCH_SLOTS = 600_000
+_WORDS_NAMED = 10
 
 
-def load(model: str | os.PathLike[str]) -> "Follower":
-    """Loads a run's folder, or a SavedModel folder that worldstep exported."""
-    return Follower(find_export(os.fspath(model)))
+def load(model: str | os.PathLike[str], *, greedy: bool = False) -> "Follower":
+    """Loads a run's folder, a SavedModel that worldstep exported, or a dataset's shipped model.
+
+    `greedy` switches off the beam: it is faster, and no turn depends on a later instruction.
+    """
+    return Follower(find_export(os.fspath(model)), greedy=greedy)
 
 
 def find_export(model: str) -> str:
-    if not files.exists(model):
-        raise InputError(
-            f"{model}: no such model; give a run's folder, which `worldstep run` makes"
-        )
+    """A model on disk comes before a shipped one of the same name."""
     for folder in (model, os.path.join(model, "model")):
         if files.exists(card_path(folder)):
             return folder
-    raise InputError(f"{model}: not a run's folder, nor a SavedModel that worldstep exported")
+    shipped = shipped_models()
+    if model in shipped:
+        return shipped[model]
+    if files.exists(model):
+        raise InputError(f"{model}: not a run's folder, nor a SavedModel that worldstep exported")
+    raise InputError(f"{model}: no such model; give a run's folder, or one of {', '.join(shipped)}")
 
 
 class Follower:
     """Follows instructions with a SavedModel. Get one from `worldstep.load`."""
 
-    def __init__(self, export: str) -> None:
+    def __init__(self, export: str, *, greedy: bool = False, warn: bool = True) -> None:
         self._card = Card.load(export)
+        self._known_words = set(self._card.words) if warn else None
         prepare_environment()
         import tensorflow as tf
         import tensorflow_text  # noqa: F401 (registers the tokeniser's ops)
@@ -48,9 +57,12 @@ class Follower:
         except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged file
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"{export}: the SavedModel does not load ({cause})") from error
-        self._signature = self._saved.signatures["follow"]
+        signature = "follow_greedy" if greedy else "follow"
+        if signature not in self._saved.signatures:
+            raise InputError(f"{export}: exported by a release that had no greedy option")
+        self._signature = self._saved.signatures[signature]
 
-    @property
+    @cached_property
     def world(self) -> World:
         return get_world(self._card.world)
 
@@ -60,7 +72,6 @@ class Follower:
             raise InputError("instructions must be a list of one or more strings")
         said = [instruction(text, turn) for turn, text in enumerate(instructions)]
         episode = Episode("0", self.world.name, self.world.canonical(state), said)
-        self._warn_of_unknown_words(said)
         return self.predict([episode])[0]
 
     def predict(self, episodes: Iterable[Episode]) -> list[Prediction]:
@@ -69,8 +80,14 @@ class Follower:
 
     def stream(self, episodes: Iterable[Episode]) -> Iterator[Prediction]:
         """The same as `predict`, without holding everything in memory."""
-        for batch in _batches(episodes):
+        unknown: set[str] = set()
+        for batch in _batches(episodes, self.world, self._card.batch_size):
+            unknown |= self._unknown_words(batch)
             yield from self._predict(batch)
+        if unknown:
+            named, more = sorted(unknown)[:_WORDS_NAMED], len(unknown) - _WORDS_NAMED
+            rest = f", and {more:,} more" if more > 0 else ""
+            log.warning("The model does not know these words: %s%s.", ", ".join(named), rest)
 
     def _predict(self, batch: list[Episode]) -> Iterator[Prediction]:
         import tensorflow as tf
@@ -102,24 +119,26 @@ class Follower:
             [round(value, 4) for value in row["confidence"][:turns]],
         )
 
-    def _warn_of_unknown_words(self, instructions: list[str]) -> None:
-        from worldstep.data.tokenizer import host_words
+    def _unknown_words(self, batch: list[Episode]) -> set[str]:
+        from worldstep.data.tokenizer import vocabulary
 
-        used = host_words(instructions, self.world.phrases).values()
-        if unknown := sorted({word for words in used for word in words} - set(self._card.words)):
-            log.warning("The model does not know these words: %s.", ", ".join(unknown))
+        if self._known_words is None:
+            return set()
+        said = {text for episode in batch for text in episode.instructions}
+        return vocabulary(list(said), self.world.phrases) - self._known_words
 
 
-def _batches(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
+def _batches(episodes: Iterable[Episode], world: World, most: int) -> Iterator[list[Episode]]:
     batch: list[Episode] = []
-    dearest = 0
+    room = most
     for episode in episodes:
         tokens = sum(len(text.split()) for text in episode.instructions) + 40  # with the state's
-        cost = len(episode.instructions) * tokens**2
-        dearest = max(dearest, cost)
-        if batch and (len(batch) == _BATCH_EPISODES or dearest * len(batch) > _BATCH_COST):
+        cost = max(1, len(episode.instructions)) * tokens**2
+        alike = min(most, _BATCH_COST // cost, _BATCH_SLOTS // world.layout.slots_in(episode.state))
+        if batch and len(batch) >= min(room, alike):
             yield batch
-            batch, dearest = [], cost
+            batch, room = [], most
         batch.append(episode)
+        room = min(room, int(alike))
     if batch:
         yield batch

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 from worldstep.data.manifest import Manifest
 from worldstep.data.worlds.base import World
+from worldstep.models.compact.config import NavigatorConfig, PointerConfig
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.t5.config import T5Config
 
 if TYPE_CHECKING:
     from worldstep.models.task import Task
 
-ModelConfig = LstmCnnConfig | T5Config
+ModelConfig = LstmCnnConfig | T5Config | NavigatorConfig | PointerConfig
 
 
 def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
@@ -20,11 +21,21 @@ def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
 
         return T5Task(config, world, manifest)
 
+    if isinstance(config, PointerConfig):
+        from worldstep.models.compact.pointer_task import PointerTask
+
+        return PointerTask(config, world, manifest)
+
     from worldstep.data.tokenizer import Tokenizer
     from worldstep.models.acting import ActingTask
+    from worldstep.models.compact.navigator import Navigator
     from worldstep.models.lstm_cnn.policy import LstmCnn
 
     tokenizer = Tokenizer(manifest.words, world.phrases)
     actions = sorted(world.action_id(name) for name in manifest.actions)
-    policy = LstmCnn(config, world, len(tokenizer.words), actions)
+    policy = (
+        Navigator(config, world, tokenizer)
+        if isinstance(config, NavigatorConfig)
+        else LstmCnn(config, world, len(tokenizer.words), actions)
+    )
     return ActingTask(world, tokenizer, policy, manifest, config.beam)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import tensorflow as tf
 
+from worldstep.data.worlds.arrays import either
 from worldstep.data.worlds.base import END, World
-from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy, only_legal
 from worldstep.models.search import Search
 
+T = TypeVar("T")
 Transition = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 _STEPS_BETWEEN_DROPS = 4
@@ -22,6 +24,7 @@ class Progress(NamedTuple):
     actions: tf.Tensor  # int32[rows, cap], END from where the turn ended
     log_probability: tf.Tensor  # [rows]
     done: tf.Tensor  # bool[rows]
+    origin: tf.Tensor  # int32[rows]: the row that each was, when the turn began
     memory: Memory
 
 
@@ -30,24 +33,20 @@ class Rollout:
     policy: Policy
     world: World
     search: Search
-    cap: int  # the most actions in a turn
+    cap: int | tf.Tensor  # the most actions in a turn
     transition: Transition | None = None  # in place of the world's own
 
     def begin(self, tokens: tf.Tensor, state: tf.Tensor) -> Progress:
-        batch, width = tf.shape(state)[0], self.search.width
-        start = Progress(
-            state,
-            tf.fill([batch, self.cap], END),
-            tf.zeros([batch]),
-            tf.zeros([batch], tf.bool),
-            self.policy.begin(tokens, state, training=False),
-        )
-        if width == 1:
-            return start
-        # An example's hypotheses start alike, so all but the first are ruled out.
-        rows = tf.range(batch * width)
-        spare = tf.where(rows % width == 0, 0.0, IMPOSSIBLE / 2)
-        return _rows(start, rows // width)._replace(log_probability=spare)
+        """The first turn of each example, before its first step."""
+        example, score = first_hypotheses(tf.shape(state)[0], self.search.width)
+        memory = self.policy.begin(tokens, state, training=False)
+        return self.start(*take_rows((memory, state), example), score)
+
+    def start(self, memory: Memory, state: tf.Tensor, score: tf.Tensor) -> Progress:
+        """Any turn before its first step, from hypotheses that each have a score so far."""
+        rows = tf.shape(state)[0]
+        actions, done = tf.fill([rows, self.cap], END), tf.zeros([rows], tf.bool)
+        return Progress(state, actions, score, done, tf.range(rows), memory)
 
     def advance(self, progress: Progress, start: Any, stop: Any) -> Progress:
         """Takes steps `start` to `stop`, or fewer if every row ends. Compiles under XLA."""
@@ -63,14 +62,15 @@ class Rollout:
         )
         return progress
 
-    def finish(self, tokens: tf.Tensor, state: tf.Tensor) -> Progress:
-        """Each example's best whole turn, without memory.
+    def finish(self, live: Progress) -> Progress:
+        """Takes a turn from its start to its end. The result has no memory.
 
         Finished examples are dropped as it goes, so that a long one does not hold up the batch.
         Shapes therefore vary: under XLA, use `advance` alone.
         """
+        if isinstance(self.cap, int) and self.cap <= _STEPS_BETWEEN_DROPS:
+            return self.advance(live, 0, self.cap)._replace(memory={})
         width = self.search.width
-        live = self.begin(tokens, state)
 
         def stretch(step: tf.Tensor, rows: tf.Tensor, live: Progress, kept: Progress) -> Any:
             stop = step + _STEPS_BETWEEN_DROPS
@@ -80,9 +80,9 @@ class Rollout:
                 kept,
                 live._replace(memory={}),
             )
-            # Scores only fall, so an example is settled once its best hypothesis has ended.
-            going = tf.where(~tf.repeat(live.done[::width], width))[:, 0]
-            return stop, tf.gather(rows, going), _rows(live, going), kept
+            settled = tf.reduce_all(tf.reshape(live.done, [-1, width]), axis=1)
+            going = tf.where(~tf.repeat(settled, width))[:, 0]
+            return stop, tf.gather(rows, going), take_rows(live, going), kept
 
         start = (tf.constant(0), tf.range(tf.shape(live.done)[0]), live, live._replace(memory={}))
         *_, kept = tf.while_loop(
@@ -91,7 +91,7 @@ class Rollout:
             start,
             shape_invariants=tf.nest.map_structure(_any_rows, start),
         )
-        return _rows(kept, tf.range(tf.shape(state)[0]) * width)
+        return kept
 
     def _step(self, now: Progress, step: tf.Tensor) -> Progress:
         previous = tf.where(
@@ -99,28 +99,40 @@ class Rollout:
         )
         view = self.policy.view(now.memory, now.state)
         logits, changed = self.policy.step(now.memory, view, previous, training=False)
-        scores = tf.nn.log_softmax(tf.where(self.world.legal(now.state), logits, IMPOSSIBLE))
+        scores = tf.nn.log_softmax(only_legal(logits, self.world.legal(now.state)))
+        scores = scores[:, : len(self.world.actions)]
         only_end = tf.one_hot(END, scores.shape[1], on_value=0.0, off_value=IMPOSSIBLE)
         scores = now.log_probability[:, None] + tf.where(now.done[:, None], only_end, scores)
 
         action, parent = self.search.choose(scores, step)
         now = now._replace(memory=now.memory | changed)
         if parent is not None:
-            now, scores = _rows(now, parent), tf.gather(scores, parent)
+            now, scores = take_rows(now, parent), tf.gather(scores, parent)
         action = tf.where(now.done, END, action)
         done = action == END
-        after = (self.transition or self.world.apply)(now.state, action)
+        if self.transition:
+            after = either(done, now.state, self.transition(now.state, action))
+        else:
+            after = self.world.apply(now.state, action)
+        place = tf.stack([tf.range(tf.size(action)), tf.fill(tf.shape(action), step)], axis=1)
         return Progress(
-            tf.where(done[:, None, None], now.state, after),
-            tf.where(tf.range(self.cap) == step, action[:, None], now.actions),
+            after,
+            tf.tensor_scatter_nd_update(now.actions, place, action),
             tf.gather(scores, action, batch_dims=1),
             done,
+            now.origin,
             now.memory,
         )
 
 
-def _rows(progress: Progress, rows: tf.Tensor) -> Progress:
-    gathered: Progress = tf.nest.map_structure(lambda values: tf.gather(values, rows), progress)
+def first_hypotheses(examples: tf.Tensor, width: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's example and score. An example's rows start alike, so only its first counts."""
+    rows = tf.range(examples * width)
+    return rows // width, tf.where(rows % width == 0, 0.0, IMPOSSIBLE / 2)
+
+
+def take_rows(tensors: T, rows: tf.Tensor) -> T:
+    gathered: T = tf.nest.map_structure(lambda values: tf.gather(values, rows), tensors)
     return gathered
 
 

@@ -13,7 +13,7 @@ class Choice(NamedTuple):
 
 class Search(Protocol):
     @property
-    def width(self) -> int:
+    def width(self) -> int | tf.Tensor:
         """Adjacent rows that belong to one example, the best first."""
 
     def choose(self, scores: tf.Tensor, step: tf.Tensor) -> Choice:
@@ -40,7 +40,7 @@ class Given:
 
 @dataclass(frozen=True)
 class Beam:
-    width: int
+    width: int | tf.Tensor
 
     def choose(self, scores: tf.Tensor, step: tf.Tensor) -> Choice:
         actions = scores.shape[1]

@@ -33,6 +33,7 @@ class Task(abc.ABC):
 
     network: keras.Model
     acts: bool  # whether it chooses actions, or writes states
+    serving_batch = 512  # the most episodes that are worth decoding at once
 
     def __init__(self, world: World, tokenizer: Tokenizer) -> None:
         self.world = world
@@ -59,10 +60,13 @@ class Task(abc.ABC):
         """`compiled` rules out ops whose shapes depend on the data, which XLA cannot take."""
 
     @abc.abstractmethod
-    def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
+    def follow(
+        self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
+    ) -> Answers:
         """Answers for int32[batch, slots, fields] and string[batch, turns], where "" is padding.
 
-        Only the turns that bool[batch, turns] `wanted` marks will be read.
+        Only the turns that bool[batch, turns] `wanted` marks will be read. The scalar `greedy`
+        switches off any beam.
         """
 
     def rate_scale(self, variable: keras.Variable) -> float:

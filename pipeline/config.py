@@ -22,10 +22,11 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-DEFAULT_PRESET = "demo"
+DEFAULT_PRESET = "gscan"
 
 _ABOUT = "about"  # a preset's description and cost, which are not settings
-_GENERATOR_KEYS = {f"data.{f.name}" for f in dataclasses.fields(GeneratorOptions)} - {"data.seed"}
+_FILE_KEYS = {"data.seed", "data.shots"}
+_GENERATOR_KEYS = {f"data.{f.name}" for f in dataclasses.fields(GeneratorOptions)} - _FILE_KEYS
 
 
 def built_in_presets() -> dict[str, dict[str, Any]]:
@@ -69,8 +70,14 @@ def load_config(
         raise InputError(f"{path}: no such file or folder")
     # Absolute, so that config.json repeats the run from anywhere.
     path = path if files.is_remote(path) else os.path.abspath(path)
-    for_files = DataConfig(seed=config.data.seed, path=path)
-    if for_files.generator_options != config.data.generator_options:
+    # A preset's synthetic episodes are of its own world, and no use to another.
+    synthetic = config.data.synthetic if config.world_spec == config.dataset else 0
+    if "data.synthetic" in given and synthetic != config.data.synthetic:
+        raise InputError(f"data.synthetic cannot generate episodes for {config.world_spec}")
+    for_files = DataConfig(
+        config.data.seed, shots=config.data.shots, path=path, synthetic=synthetic
+    )
+    if (config.data.random_headings, config.data.turns) != (False, for_files.turns):
         log.warning("The preset's settings for generated data do not apply to --data.")
     return dataclasses.replace(config, data=for_files)
 

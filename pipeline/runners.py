@@ -71,6 +71,8 @@ def _describe(source: Source) -> None:
         log.info("No --data was given, so this run uses generated %s data.", source.dataset)
         return
     log.info("Taking %s.", ", ".join(os.path.basename(part.path) for part in source.taken))
+    if source.config.synthetic:
+        log.info("Adding %s synthetic episodes to train.", f"{source.config.synthetic:,}")
     if source.passed_over:
         log.info("Passing over %s.", ", ".join(source.passed_over))
     if any(part.fold_seed is not None for part in source.taken):

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 
 import keras
+import numpy as np
 
 from worldstep import get_world
 from worldstep.components.preprocess import Preparation, write_shards
@@ -13,6 +14,7 @@ from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.manifest import Manifest
 from worldstep.data.sources import Chunk
+from worldstep.models.compact.config import NavigatorConfig, PointerConfig
 from worldstep.models.kinds import build_task
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.t5.config import T5Config
@@ -23,6 +25,8 @@ _SMALL = {"word_width": 6, "width": 12, "channels": 3, "dropout": 0.0, "grid_dro
 RECURSIVE = LstmCnnConfig(**_SMALL)
 BASELINE = LstmCnnConfig(recursive=False, **_SMALL)
 T5 = T5Config(layers=2, width=16, feed_forward_width=16)
+NAVIGATOR = NavigatorConfig(width=8)
+POINTER = PointerConfig(members=1, width=8, heads=2, word_layers=1, slot_layers=1, dropout=0.0)
 
 
 @functools.cache
@@ -33,12 +37,21 @@ def records(dataset):
     source = generated(dataset, GeneratorOptions(train_limit=300, eval_limit=24))
     preparation = Preparation(dataset, "all", 0, f"{folder}/records", f"{folder}/questions")
     chunks = [Chunk(split, 0, list(source.episodes(split, 0, 300))) for split in ("train", "dev")]
-    return preparation.records_root, Manifest.merge(write_shards(c, preparation) for c in chunks)
+    manifest = Manifest.merge(write_shards(chunk, preparation) for chunk in chunks)
+    manifest.save(preparation.records_root)
+    return preparation.records_root, manifest
 
 
 def untrained(config, dataset):
     keras.utils.set_random_seed(0)
-    return build_task(config, get_world(dataset), records(dataset)[1])
+    task = build_task(config, get_world(dataset), records(dataset)[1])
+    if isinstance(config, NavigatorConfig | PointerConfig):
+        # Weights that start at zero would hide every input behind them.
+        rng = np.random.default_rng(0)
+        for variable in task.network.trainable_variables:
+            if not variable.numpy().any() and variable.name != "lexicon":
+                variable.assign(rng.uniform(0.05, 0.5, variable.shape))
+    return task
 
 
 def first_batch(task, dataset, size=8):

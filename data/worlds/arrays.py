@@ -35,6 +35,11 @@ def put(state: Array, slot: Array, contents: Array) -> Array:
         changed = state.copy()
         changed[np.arange(len(state)), slot] = contents
         return changed
-    xp = namespace(state)
-    chosen = xp.arange(xp.shape(state)[1])[None, :] == slot[:, None]
-    return xp.where(chosen[:, :, None], contents[:, None, :], state)
+    return namespace(state).put(state, slot, contents)
+
+
+def either(chosen: Array, array: Array, other: Array) -> Array:
+    """The rows of `array` that bool[batch] marks, and those of `other` elsewhere."""
+    if isinstance(array, np.ndarray):
+        return np.where(chosen.reshape(-1, *[1] * (array.ndim - 1)), array, other)
+    return namespace(array).either(chosen, array, other)

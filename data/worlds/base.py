@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.worlds.arrays import Array, namespace, pick
+from worldstep.data.worlds.arrays import Array, either, namespace, pick
 from worldstep.data.worlds.drawing import Drawing, Glyph
 from worldstep.data.worlds.spelling import Grid, Row, State
 
@@ -22,6 +22,7 @@ class Field:
     name: str
     values: tuple[str, ...]
     visible: bool = True  # False hides it from policies
+    ordered: bool = False  # its values run from least to most
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Action:
     slots: tuple[int, ...] = ()
     value: int = 0
     value_text: str = ""
+    field: str | None = None  # names the field that `value` is a value of, if it is not a count
 
     def __str__(self) -> str:
         return " ".join([self.verb, *(str(s + 1) for s in self.slots), self.value_text]).strip()
@@ -67,6 +69,7 @@ class World(abc.ABC):
     scored_by: Literal["states", "actions"] = "states"
     phrases: tuple[str, ...] = ()  # several words that make one token
     symmetries: tuple[tuple[str, ...], ...] = ()  # values that may be permuted, in text and state
+    mirror_words: tuple[tuple[str, str], ...] = ()  # pairs that trade places if a row is reversed
 
     @abc.abstractmethod
     def transition(self, state: Array, move: Moves) -> Array:
@@ -96,7 +99,7 @@ class World(abc.ABC):
         xp = namespace(state)
         acts = pick(self.legal(state), action) & (action != END)
         after = self.transition(state, self._moves(state, action))
-        after = xp.where(acts[:, None, None], after, state)
+        after = either(acts, after, state)
         return after.astype(state.dtype, copy=False) if xp is np else after
 
     def successors(self, state: State) -> tuple[State, State, State]:

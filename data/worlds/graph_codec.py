@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from worldstep.data.worlds.arrays import either
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.spelling import HEADINGS, MAX_GRID_SIDE, Grid, Row
 
@@ -40,7 +41,7 @@ class GraphCodec(abc.ABC):
         """int32[batch, slots, fields], all zero in bad rows, and bool[batch]."""
         state, valid = self._parse(_items(text), slots)
         valid &= self.world.valid(state)
-        return tf.where(valid[:, None, None], state, 0), valid
+        return either(valid, state, tf.zeros_like(state)), valid
 
     @abc.abstractmethod
     def format(self, state: tf.Tensor) -> tf.Tensor:
@@ -90,7 +91,9 @@ class _RowCodec(GraphCodec):
 
 class _GridCodec(GraphCodec):
     def slots(self, text: tf.Tensor) -> tf.Tensor:
-        side = _number(_head(_items(text)), Grid.HEAD, 1)
+        # Only the side is read here. `parse` checks the rest.
+        start = tf.strings.substr(tf.strings.strip(text), 0, len("grid:0000 "))
+        side = _number(tf.strings.lower(start), r"(?s)grid:([0-9]{1,4})\s.*", 1)
         return tf.square(tf.where((side >= 1) & (side <= MAX_GRID_SIDE), side, 1))
 
     def format(self, state: tf.Tensor) -> tf.Tensor:
@@ -101,8 +104,10 @@ class _GridCodec(GraphCodec):
         agent = tf.argmax(state[:, :, -2], axis=1)
         heading = tf.gather(["", *HEADINGS], tf.reduce_max(state[:, :, -1], axis=1))
         head = "grid:" + tf.as_string(side) + " agent:" + tf.gather(names, agent) + "," + heading
-        objects = _join((names + ":")[None, :], self._spell(state[:, :, :-2]))
-        return tf.strings.strip(head + " " + objects)
+        filled = tf.where(tf.reduce_max(state[:, :, :-2], axis=2) > 0)
+        words = self._spell(tf.gather_nd(state, filled)[None, :, :-2])[0]
+        items = tf.where(words != "", tf.gather(" " + names + ":", filled[:, 1]) + words, "")
+        return head + tf.strings.unsorted_segment_join(items, filled[:, 0], tf.size(head))
 
     def _parse(self, items: tf.RaggedTensor, slots: Any) -> tuple[tf.Tensor, tf.Tensor]:
         side, _ = self.world.layout.extent(slots)
@@ -114,8 +119,10 @@ class _GridCodec(GraphCodec):
 
         cells = items[:, 2:]
         batch, row = tf.shape(head)[0], tf.cast(cells.value_rowids(), tf.int32)
-        slot, inside = _slot(cells.values, Grid.CELL, 1, side)
-        index = self.table.lookup(_group(cells.values, Grid.CELL, 3))
+        distinct, which = tf.unique(cells.values)  # patterns are slow, and cells repeat
+        index = self.table.lookup(_group(distinct, Grid.CELL, 3))
+        found = *_slot(distinct, Grid.CELL, 1, side), index
+        slot, inside, index = (tf.gather(values, which) for values in found)
         where = tf.stack([row, slot], axis=1)
         shape = [batch, slots, self.world.layout.width]
         contents = tf.scatter_nd(where, tf.gather(self._contents, index), shape)
@@ -146,8 +153,9 @@ def _join(labels: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
 
 def _group(text: tf.Tensor, pattern: str, group: int) -> tf.Tensor:
     """One group of a full match, or an empty string."""
-    matched = tf.strings.regex_replace(text, f"^{pattern}$", f"\\{group}")
-    return tf.where(tf.strings.regex_full_match(text, pattern), matched, "")
+    distinct, which = tf.unique(text)
+    matched = tf.strings.regex_replace(distinct, f"^{pattern}$", f"\\{group}")
+    return tf.gather(tf.where(tf.strings.regex_full_match(distinct, pattern), matched, ""), which)
 
 
 def _number(text: tf.Tensor, pattern: str, group: int) -> tf.Tensor:

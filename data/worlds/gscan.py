@@ -6,13 +6,12 @@ from itertools import product
 from worldstep.data.worlds.arrays import Array, namespace, pick, put
 from worldstep.data.worlds.base import Action, Field, Moves, World
 from worldstep.data.worlds.drawing import Drawing, Glyph
-from worldstep.data.worlds.spelling import HEADINGS, Grid, State
+from worldstep.data.worlds.spelling import COLUMN_STEP, HEADINGS, ROW_STEP, Grid, State
 
 SIZES = (1, 2, 3, 4)
 SHAPES = ("square", "cylinder", "circle")
 COLOURS = ("red", "green", "yellow", "blue")
 LIGHTEST_HEAVY = 3
-ROW_STEP, COLUMN_STEP = (0, 1, 0, -1), (1, 0, -1, 0)  # by heading
 
 SIZE, SHAPE, COLOUR, EFFORT, AGENT, HEADING = range(6)
 
@@ -26,7 +25,7 @@ _WORDS = {
 class Gscan(World):
     name = "gscan"
     fields = (
-        Field("size", tuple(f"size{size}" for size in SIZES)),
+        Field("size", tuple(f"size{size}" for size in SIZES), ordered=True),
         Field("shape", SHAPES),
         Field("colour", COLOURS),
         Field("effort", ("strained",), visible=False),

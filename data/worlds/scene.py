@@ -25,7 +25,7 @@ class Scene(World):
     layout = Row(_WORDS, slots=PLACES)
     moves = (
         *(
-            Action("appear", (place,), shirt, _LETTERS[shirt])
+            Action("appear", (place,), shirt, _LETTERS[shirt], "shirt")
             for place in range(PLACES)
             for shirt in range(1, len(_LETTERS))
         ),
@@ -35,6 +35,7 @@ class Scene(World):
     )
     example_state = "1:__ 2:__ 3:ry 4:__ 5:__ 6:__ 7:g_ 8:__ 9:__ 10:__"
     symmetries = (COLOURS,)
+    mirror_words = (("left", "right"), ("leftmost", "rightmost"))
 
     def allows(self, state: Array, moves: Moves) -> Array:
         xp = namespace(state)

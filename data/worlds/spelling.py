@@ -20,6 +20,7 @@ Contents = tuple[int, ...]
 
 MAX_GRID_SIDE = 64
 HEADINGS = ("east", "south", "west", "north")
+ROW_STEP, COLUMN_STEP = (0, 1, 0, -1), (1, 0, -1, 0)  # by heading
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,9 @@ class Row(_Words):
     def extent(self, slots: Any) -> tuple[Any, Any]:
         """Rows and columns."""
         return 1, self.slots
+
+    def slots_in(self, text: str) -> int:
+        return self.slots
 
     def parse(self, text: str) -> State:
         items = text.lower().split()
@@ -98,6 +102,11 @@ class Grid(_Words):
 
         return (tf.cast(tf.round(tf.sqrt(tf.cast(slots, tf.float32))), tf.int32),) * 2
 
+    def slots_in(self, text: str) -> int:
+        """From the start of the text alone, and 1 if that is malformed."""
+        side = _SIDE.match(text)
+        return max(1, int(side[1])) ** 2 if side else 1
+
     def parse(self, text: str) -> State:
         items = text.lower().split()
         head = _HEAD.fullmatch(" ".join(items[:2]))
@@ -135,6 +144,7 @@ class Grid(_Words):
         )
 
 
+_SIDE = re.compile(r"\s*grid:([0-9]{1,4})", re.IGNORECASE)
 _HEAD = re.compile(Grid.HEAD)
 _CELL = re.compile(Grid.CELL)
 

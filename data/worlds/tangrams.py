@@ -22,7 +22,11 @@ class Tangrams(World):
     moves = (
         *(Action("remove", (place,)) for place in range(PIECES)),
         *(Action("swap", pair) for pair in combinations(range(PIECES), 2)),
-        *(Action("insert", (at,), p + 1, str(p)) for at in range(PIECES) for p in range(PIECES)),
+        *(
+            Action("insert", (place,), piece + 1, str(piece), "piece")
+            for place in range(PIECES)
+            for piece in range(PIECES)
+        ),
     )
     example_state = "1:0 2:1 3:2 4:3 5:4"
     symmetries = (_NAMES,)

@@ -59,5 +59,19 @@ def pick(array: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
     return tf.gather(array, index, batch_dims=1)
 
 
+def put(state: tf.Tensor, slot: tf.Tensor, contents: tf.Tensor) -> tf.Tensor:
+    rows, slots, _ = shape(state)
+    # Rules also run for moves that are then discarded, whose slot may not exist.
+    inside = tf.clip_by_value(tf.cast(slot, tf.int32), 0, slots - 1)
+    old = pick(state, inside)
+    new = tf.where((inside == tf.cast(slot, tf.int32))[:, None], contents, old)
+    return tf.tensor_scatter_nd_update(state, tf.stack([tf.range(rows), inside], axis=1), new)
+
+
+def either(chosen: tf.Tensor, array: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    # Copies whole rows, where `tf.where` would broadcast the condition to every number.
+    return tf.raw_ops.Select(condition=chosen, x=array, y=other)
+
+
 def __getattr__(name: str) -> Any:
     return getattr(tf.experimental.numpy, name)

@@ -35,6 +35,8 @@ class AdditiveAttention(layers.Layer):
 
 
 class LstmCnn(Policy):
+    costly_look = True
+
     def __init__(
         self, config: LstmCnnConfig, world: World, words: int, actions: Sequence[int]
     ) -> None:

@@ -89,7 +89,9 @@ class T5Task(Task):
         logits = token_logits(self.network, outputs["decoder_sequence_output"])
         return Forced(logits, targets, targets != PAD)
 
-    def follow(self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor) -> Answers:
+    def follow(
+        self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
+    ) -> Answers:
         asked = wanted & (instructions != "")
         where = tf.where(asked)
         written, score = tf.cond(

@@ -13,9 +13,12 @@ class TrainConfig:
     batch_size: int = 64  # over all replicas
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: float = 1e-3
+    weight_decay: float = 0.05  # of the kernels that Muon moves
     warmup: float = 0.03  # the share of the steps in which the rate rises
     cooldown: float = 0.4  # the share in which it falls to zero, at the end
+    rare_share: float = 0.0  # of the examples: drawn from episodes that use a rare word
     validate_every: int = 500
+    keep: Literal["best", "last"] = "best"  # the weights that were best on dev, or the last
     validation_limit: int = 4000  # dev examples that each validation reads
     strategy: Literal["default", "mirrored", "tpu"] = "default"
     tpu: str | None = None  # its name or address
@@ -24,7 +27,7 @@ class TrainConfig:
     def __post_init__(self) -> None:
         at_least(1, steps=self.steps, batch_size=self.batch_size)
         at_least(1, validate_every=self.validate_every, validation_limit=self.validation_limit)
-        at_least(0, learning_rate=self.learning_rate)
-        fraction(warmup=self.warmup, cooldown=self.cooldown)
+        at_least(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
+        fraction(warmup=self.warmup, cooldown=self.cooldown, rare_share=self.rare_share)
         if (self.strategy == "tpu") != bool(self.tpu):
             raise InputError("strategy 'tpu' and the TPU's name, train.tpu, must be set together")

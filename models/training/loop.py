@@ -1,4 +1,4 @@
-"""Trains any task under any strategy, and keeps the weights that were best on dev."""
+"""Trains any task under any strategy, and validates it on dev."""
 
 import math
 import time
@@ -71,7 +71,8 @@ def fit(
             point = _point(validation, step, "dev", writer)
             history.dev.append(point)
             log.info("Step %d: dev loss %.4f, %.1f%% exact", step, point["loss"], point["exact"])
-            if point is max(history.dev, key=lambda p: (p["exact"], -p["loss"])):
+            best = max(history.dev, key=lambda p: (p["exact"], -p["loss"]))
+            if config.keep == "last" or point is best:
                 history.best_step, best_weights = step, task.network.get_weights()
         report(Progress("Training", step, config.steps, detail))
 

@@ -10,7 +10,6 @@ from worldstep.models.task import Task
 from worldstep.models.training.config import TrainConfig
 
 _MOMENTUM = 0.95
-_WEIGHT_DECAY = 0.05
 _UPDATE_RMS = 0.3  # about Adam's, so that one learning rate suits both
 _NARROWEST = 16  # a thinner kernel is an output layer, which does better with Adam
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -38,6 +37,7 @@ class Optimizer(keras.optimizers.Adam):
         variables = task.network.trainable_variables
         self._scales = [task.rate_scale(variable) for variable in variables]
         self._muon = [config.optimizer == "muon" and _is_hidden_kernel(v) for v in variables]
+        self._decay = config.weight_decay
         self.build(variables)
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
@@ -50,7 +50,7 @@ class Optimizer(keras.optimizers.Adam):
         self.assign(self._momentums[index], momentum)
         matrix = tf.reshape(gradient + _MOMENTUM * momentum, [-1, variable.shape[-1]])
         update = orthogonalised(matrix) * _UPDATE_RMS * max(matrix.shape) ** 0.5
-        decay = _WEIGHT_DECAY * variable
+        decay = self._decay * variable
         self.assign_sub(variable, rate * (tf.reshape(update, variable.shape) + decay))
 
 

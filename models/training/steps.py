@@ -4,10 +4,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from worldstep.data.batches import Batch, bucketed, read_records
+from worldstep.data.batches import Batch, bucketed, rare_episodes, read_records
 from worldstep.models.policy import IMPOSSIBLE
 from worldstep.models.task import Task, log_likelihoods
 from worldstep.models.training.config import TrainConfig
+
+_RARE_BUFFER = 1000
 
 Totals = dict[str, tf.Tensor]  # sums over examples: loss, tokens, correct, examples
 
@@ -18,6 +20,10 @@ def batches(task: Task, root: str, split: str, config: TrainConfig, seed: int) -
     examples = read_records(root, split, seed=seed, endless=training).map(task.examples).unbatch()
     if not training:
         examples = examples.take(config.validation_limit)
+    elif config.rare_share and (rare := rare_episodes(root, task.world.phrases)) is not None:
+        rare = rare.map(task.examples).unbatch().cache().shuffle(_RARE_BUFFER, seed).repeat()
+        shares = [1 - config.rare_share, config.rare_share]
+        examples = tf.data.Dataset.sample_from_datasets([examples, rare], shares, seed)
 
     def finish(number: tf.Tensor, bucket: tuple[Batch, tf.Tensor]) -> Batch:
         batch = task.collate(*bucket)
@@ -50,8 +56,9 @@ def summed_gradients(task: Task, batch: Batch, compiled: bool) -> tuple[list[tf.
     """Of the loss summed over this replica's tokens. This is the part that XLA compiles."""
     with tf.GradientTape() as tape:
         sums = totals(task, batch, True, compiled)
+        loss = sums["loss"] + sums["tokens"] * sum(task.network.losses)  # with any penalties
     variables = [variable.value for variable in task.network.trainable_variables]
-    gradients = tape.gradient(sums["loss"], variables, unconnected_gradients="zero")
+    gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
     return [tf.convert_to_tensor(gradient) for gradient in gradients], sums
 
 

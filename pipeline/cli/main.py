@@ -17,7 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Model = Annotated[str, typer.Argument(help="A run's folder, or a SavedModel folder.")]
+Model = Annotated[
+    str, typer.Argument(help="A dataset's name, a run's folder, or a SavedModel folder.")
+]
+Greedy = Annotated[bool, typer.Option("--greedy", help="Decode without the model's beam.")]
 File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes.")]
 Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]
 OwnWorld = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world.")]
@@ -97,6 +100,7 @@ def follow(
     model: Model,
     instructions: Annotated[list[str], typer.Argument(metavar="INSTRUCTION...")],
     state: Annotated[str | None, typer.Option(help="Default: the world's example.")] = None,
+    greedy: Greedy = False,
     verbose: Verbose = False,
 ) -> None:
     """Draw the world after each instruction."""
@@ -104,7 +108,7 @@ def follow(
     from worldstep.pipeline.cli import terminal, views
 
     with terminal.reporting(verbose) as results:
-        follower = worldstep.load(model)
+        follower = worldstep.load(model, greedy=greedy)
         world = follower.world
         first = world.canonical(world.example_state if state is None else state)
         prediction = follower.follow(first, instructions)
@@ -113,13 +117,15 @@ def follow(
 
 
 @app.command()
-def predict(model: Model, file: File, split: Split = None, verbose: Verbose = False) -> None:
+def predict(
+    model: Model, file: File, split: Split = None, greedy: Greedy = False, verbose: Verbose = False
+) -> None:
     """Write one prediction a line, in the file's order. Gold labels are never read."""
     from worldstep.data.formats.detect import stream
     from worldstep.pipeline.cli import terminal
 
     with terminal.reporting(verbose) as results:
-        follower = worldstep.load(model)
+        follower = worldstep.load(model, greedy=greedy)
         _write_lines(results, follower.stream(stream(file, split, follower.world, labels=False)))
 
 

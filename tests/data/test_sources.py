@@ -113,3 +113,45 @@ def test_the_uniform_budget_keeps_one_seeded_step():
         assert all(e.states.count(None) == 2 for e in chosen)
         assert all(e.actions == [["x"] if turn == 0 else None, None, None] for e in chosen)
     assert kept != [within_budget(episode(str(number)), "uniform", 1) for number in range(300)]
+
+
+@pytest.mark.parametrize("bundled", [False, True])
+def test_shots_are_drawn_by_seed_and_left_out_of_their_split(tmp_path, bundled):
+    careful = [gscan_example(command=f"walk,cautiously,{number}") for number in range(20)]
+    examples = {"train": [gscan_example()], "dev": [gscan_example()], "adverb_1": careful}
+    if bundled:
+        (tmp_path / "dataset.txt").write_text(json.dumps({"examples": examples}))
+    else:
+        for split, lines in examples.items():
+            write_lines(tmp_path / f"{split}.jsonl", lines)
+
+    def numbers(**config):
+        found = {"train": [], "dev": [], "adverb_1": []}
+        for part in source(tmp_path, "gscan", **config).parts():
+            for chunk in part.chunks():
+                said = [episode.instructions[0].split() for episode in chunk.episodes]
+                found[chunk.split] += [int(words[-1]) for words in said if "cautiously" in words]
+        return found
+
+    drawn = numbers(shots=6)
+    assert (len(drawn["train"]), drawn["dev"]) == (5, [])  # train is taken to hold the first
+    assert drawn["adverb_1"] == [n for n in range(20) if n not in drawn["train"]]
+    assert numbers(shots=6) == drawn != numbers(shots=6, seed=1)
+    prints = {source(tmp_path, "gscan", shots=k).fingerprints().selecting for k in (1, 6, 7)}
+    assert len(prints) == 3
+    with pytest.raises(InputError, match="20 examples, too few for 21 shots"):
+        numbers(shots=21)
+
+
+def test_shots_need_their_split(tmp_path):
+    write_lines(tmp_path / "train.jsonl", [gscan_example()])
+    with pytest.raises(InputError, match="needs an adverb_1 split"):
+        source(tmp_path, "gscan", shots=2)
+
+
+def test_synthetic_episodes_join_train_alone(tmp_path):
+    (tmp_path / "train.tsv").write_text(rows(40))
+    chunks = [chunk for part in source(tmp_path, synthetic=30).parts() for chunk in part.chunks()]
+    tagged = {(c.split, c.number): sum(bool(e.tags) for e in c.episodes) for c in chunks}
+    assert len(tagged) == len(chunks)  # each has a shard of its own
+    assert [(split, count) for (split, _), count in tagged.items() if count] == [("train", 30)]

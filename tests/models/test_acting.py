@@ -1,22 +1,24 @@
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from prepared import BASELINE, RECURSIVE, first_batch, records, untrained
+from prepared import BASELINE, NAVIGATOR, POINTER, RECURSIVE, first_batch, records, untrained
 
 from worldstep import get_world
 from worldstep.data.manifest import Manifest
 from worldstep.models.kinds import build_task
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.policy import Policy
-from worldstep.models.rollout import Rollout
+from worldstep.models.rollout import Rollout, take_rows
 from worldstep.models.search import Beam, Given, Greedy
 from worldstep.models.task import log_likelihoods
 
 GSCAN = get_world("gscan")
 END, WALK = range(2)
+BLIND_NAVIGATOR = replace(NAVIGATOR, recursive=False)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,9 @@ def test_the_policy_sees_the_published_sixteen_bits_and_not_the_effort():
 
 
 @pytest.mark.parametrize(
-    ("config", "dataset"), [(RECURSIVE, "gscan"), (BASELINE, "gscan"), (RECURSIVE, "alchemy")]
+    ("config", "dataset"),
+    [(config, "gscan") for config in (RECURSIVE, BASELINE, NAVIGATOR, BLIND_NAVIGATOR)]
+    + [(RECURSIVE, "alchemy")],
 )
 def test_training_on_recorded_states_gives_the_loops_likelihoods(config, dataset):
     task = untrained(config, dataset)
@@ -54,7 +58,10 @@ def test_training_on_recorded_states_gives_the_loops_likelihoods(config, dataset
         np.testing.assert_allclose(parallel, played.log_probability, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("config", "notices"), [(RECURSIVE, True), (BASELINE, False)])
+@pytest.mark.parametrize(
+    ("config", "notices"),
+    [(RECURSIVE, True), (BASELINE, False), (NAVIGATOR, True), (BLIND_NAVIGATOR, False)],
+)
 def test_only_recursive_decoding_looks_at_later_states(config, notices):
     task = untrained(config, "gscan")
     batch = first_batch(task, "gscan")
@@ -88,11 +95,18 @@ def starts(side, *columns):
     return tf.ones([len(columns), 1], tf.int32), tf.constant(states)
 
 
+def best_turns(loop, tokens, state):
+    finished = loop.finish(loop.begin(tokens, state))
+    return take_rows(finished, tf.range(len(state)) * loop.search.width)
+
+
 WALK_TO_THE_WALL = [[0.1, 0.9, 0]] * 11 + [[0.8, 0.2, 0]]
 
 
 def test_greedy_rows_end_at_different_steps():
-    result = Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), cap=20).finish(*starts(12, 11, 0, 6))
+    result = best_turns(
+        Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), cap=20), *starts(12, 11, 0, 6)
+    )
     assert result.actions.numpy().tolist() == [[WALK] * n + [END] * (20 - n) for n in (0, 11, 5)]
     assert {GSCAN.format(state) for state in result.state.numpy()} == {"grid:12 agent:0,11,east"}
     expected = [0.9**walks * 0.8 for walks in (0, 11, 5)]
@@ -100,7 +114,7 @@ def test_greedy_rows_end_at_different_steps():
 
 
 def test_decoding_stops_at_the_cap():
-    result = Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), cap=3).finish(*starts(12, 0))
+    result = best_turns(Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), cap=3), *starts(12, 0))
     assert result.actions.numpy().tolist() == [[WALK] * 3]
     assert not result.done[0]
 
@@ -118,7 +132,9 @@ def test_the_transition_can_be_replaced():
     def stride(state, action):
         return GSCAN.apply(GSCAN.apply(state, action), action)
 
-    result = Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), 20, stride).finish(*starts(12, 1))
+    result = best_turns(
+        Rollout(Table(WALK_TO_THE_WALL), GSCAN, Greedy(), 20, stride), *starts(12, 1)
+    )
     assert np.count_nonzero(result.actions) == 5
 
 
@@ -131,15 +147,18 @@ def test_a_beam_finds_the_likeliest_turn_where_greedy_does_not():
     likeliest = [max(range(3 - start), key=lambda n: probability(start, n)) for start in (0, 1)]
     assert likeliest == [0, 1]
     for search, walks in ((Greedy(), [2, 1]), (Beam(3), likeliest)):
-        result = Rollout(Table(table), GSCAN, search, cap=6).finish(*starts(3, 0, 1))
+        result = best_turns(Rollout(Table(table), GSCAN, search, cap=6), *starts(3, 0, 1))
         assert np.count_nonzero(result.actions, axis=1).tolist() == walks
         expected = list(itertools.starmap(probability, enumerate(walks)))
         np.testing.assert_allclose(np.exp(result.log_probability), expected, rtol=1e-5)
 
 
-def test_the_real_policy_decodes_under_xla():
-    task = untrained(RECURSIVE, "gscan")
-    batch = first_batch(task, "gscan", size=2)
+@pytest.mark.parametrize(
+    ("config", "dataset"), [(RECURSIVE, "gscan"), (NAVIGATOR, "gscan"), (POINTER, "tangrams")]
+)
+def test_the_real_policies_decode_under_xla(config, dataset):
+    task = untrained(config, dataset)
+    batch = first_batch(task, dataset, size=2)
 
     def decode(tokens, state):
         return task.rollout.advance(task.rollout.begin(tokens, state), 0, 5)

@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from prepared import BASELINE, RECURSIVE, T5, first_batch, records, untrained
+from prepared import BASELINE, NAVIGATOR, POINTER, RECURSIVE, T5, first_batch, records, untrained
 
 from worldstep import InputError, get_world
 from worldstep.models.kinds import build_task
@@ -16,6 +16,7 @@ from worldstep.models.training.steps import Stepper, batches, summed_gradients, 
 from worldstep.models.training.strategy import make_strategy
 
 MODELS = [(RECURSIVE, "gscan"), (BASELINE, "gscan"), (T5, "tangrams")]
+MODELS += [(NAVIGATOR, "gscan"), (POINTER, "scene")]
 
 
 def assert_all_close(actual, expected):
@@ -31,7 +32,7 @@ def test_the_step_compiles_under_xla_to_the_same_gradients(config, dataset):
     assert_all_close(step(batch)[0], summed_gradients(task, batch, False)[0])
 
 
-@pytest.mark.parametrize(("config", "dataset"), [MODELS[0], MODELS[2]])
+@pytest.mark.parametrize(("config", "dataset"), [MODELS[0], *MODELS[2:]])
 def test_two_replicas_take_the_step_of_one(config, dataset):
     strategy = make_strategy(TrainConfig(strategy="mirrored"))
     assert strategy.num_replicas_in_sync == 2
@@ -116,6 +117,24 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
     events = tf.compat.v1.train.summary_iterator(str(log))
     logged = [e.step for e in events for value in e.summary.value if value.tag == "exact/dev"]
     assert logged == [10, 20, 30, 40, 50, 60]
+
+
+def test_fit_can_keep_the_last_weights(tmp_path):
+    task, root = untrained(NAVIGATOR, "gscan"), records("gscan")[0]
+    config = TrainConfig(2, 8, learning_rate=0.0, validate_every=1, keep="last")
+    for keep, step in (("best", 1), ("last", 2)):  # the two tie, and a tie goes to the earlier
+        history = fit(
+            task, make_strategy(config), root, replace(config, keep=keep), 0, tmp_path.as_posix()
+        )
+        assert history.best_step == step
+
+
+def test_a_penalty_pulls_on_weights_that_the_batch_does_not_use():
+    task = untrained(replace(NAVIGATOR, sparsity=0.5), "gscan")
+    gradients, sums = summed_gradients(task, first_batch(task, "gscan"), False)
+    by_name = {v.name: g for v, g in zip(task.network.trainable_variables, gradients, strict=True)}
+    unused = by_name["manner"][task.tokenizer.unknown] / sums["tokens"]
+    np.testing.assert_allclose(unused, 0.5, rtol=1e-5)
 
 
 def test_a_diverging_loss_names_the_step_and_the_remedy(tmp_path):

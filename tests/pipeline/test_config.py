@@ -69,6 +69,15 @@ def test_settings_that_do_not_go_together(tmp_path):
         with_set("dataset=gscan", preset="scene-t5")
     with pytest.raises(InputError, match=r"data\.train_limit applies to generated data"):
         with_set("data.train_limit=5", data=tmp_path)
+    with pytest.raises(InputError, match="for scene, use the pointer"):
+        with_set("dataset=scene", preset="gscan")
+    with pytest.raises(InputError, match="for gscan, use the navigator"):
+        with_set("dataset=gscan", "data.synthetic=0", preset="scene")
+    with pytest.raises(InputError, match="gSCAN's train split is fixed"):
+        with_set("data.synthetic=5", data=tmp_path)
+    with pytest.raises(InputError, match="cannot generate episodes for toy:Lamps"):
+        with_set("data.synthetic=5", preset="alchemy", data=tmp_path, world="toy:Lamps")
+    assert load_config("alchemy", data=tmp_path, world="toy:Lamps").data.synthetic == 0
     assert load_config("demo", data=tmp_path).data.train_limit is None
     (tmp_path / "bad.toml").write_text("seed = 1\nsteps =\n")
     with pytest.raises(InputError, match=r"bad\.toml: malformed TOML.*line 2"):

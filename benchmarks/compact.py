@@ -1,0 +1,72 @@
+"""Trains, exports and scores the compact models, through the pipeline's own stages.
+
+python benchmarks/compact.py DATA_ROOT [EXPERIMENT[:SEED]...]
+
+Records are prepared once for each dataset. A run that has a result file is skipped.
+"""
+
+import shutil
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from experiments import DATA, EXPERIMENTS
+from recording import RESULTS, save
+
+from worldstep.data.stored import read_json
+from worldstep.models.environment import prepare_environment
+from worldstep.pipeline.config import load_config
+
+WORK = Path("runs") / "compact"
+
+
+def run(root: str, name: str, seed: int) -> None:
+    from worldstep.components import run_folder
+    from worldstep.components.predict import predict_splits
+    from worldstep.components.preprocess import prepare
+    from worldstep.components.train import train
+    from worldstep.data.manifest import MANIFEST
+
+    experiment, label = EXPERIMENTS[name], f"{name}.seed{seed}"
+    if (RESULTS / "compact" / f"{label}.json").exists():
+        return
+    settings = experiment.settings | ({"data.seed": seed} if experiment.reseeds_data else {})
+    config = load_config(
+        experiment.preset, settings, data=f"{root}/{DATA[experiment.preset]}", seed=seed
+    )
+    fingerprints = config.source().fingerprints()
+    records, questions = (
+        f"{WORK}/{fingerprints.everything}/{part}" for part in ("records", "questions")
+    )
+    if not Path(records, MANIFEST).exists():
+        prepare(config, records, questions)
+
+    out, started = str(WORK / label), time.perf_counter()
+    shutil.rmtree(out, ignore_errors=True)
+    train(config, fingerprints.selecting, records, f"{out}/{run_folder.MODEL}", out, out)
+    seconds = time.perf_counter() - started
+    predict_splits(f"{out}/{run_folder.MODEL}", questions, out)
+
+    training, described = read_json(f"{out}/{run_folder.TRAINING}"), asdict(config)
+    described["data"]["path"] = DATA[experiment.preset]
+    result = {
+        "config": described,
+        "parameters": training["parameters"],
+        "train_and_export_seconds": round(seconds, 1),
+        "splits": read_json(f"{out}/{run_folder.SCORES}")["splits"],
+        "dev_curve": training["dev"],
+    }
+    save(f"compact/{label}", ["python", "benchmarks/compact.py", root, f"{name}:{seed}"], result)
+
+
+def main(root: str, *asked: str) -> None:
+    prepare_environment()
+    for item in asked or EXPERIMENTS:
+        name, _, seed = item.partition(":")
+        for number in [int(seed)] if seed else EXPERIMENTS[name].seeds:
+            run(root, name, number)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,52 @@
+"""The runs behind the compact models' tables."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+SEEDS = (0, 1, 2)
+DATA = {
+    "gscan": "gscan/compositional",
+    "gscan-length": "gscan/length",
+    "alchemy": "scone/rlong",
+    "scene": "scone/rlong",
+    "tangrams": "scone/rlong",
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    preset: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    seeds: tuple[int, ...] = SEEDS
+    reseeds_data: bool = False  # each seed draws its own shots
+
+
+def _ablations(
+    preset: str, short: dict[str, int], changes: dict[str, dict[str, Any]]
+) -> dict[str, Experiment]:
+    return {
+        f"{preset}-{name}": Experiment(preset, short | change, seeds=(0,))
+        for name, change in ({"short": {}} | changes).items()
+    }
+
+
+def _without(*biases: str) -> dict[str, dict[str, Any]]:
+    return {f"no-{bias}".replace("_", "-"): {f"model.{bias}": False} for bias in biases}
+
+
+EXPERIMENTS = {
+    **{preset: Experiment(preset) for preset in DATA},
+    **{f"gscan-k{k}": Experiment("gscan", {"data.shots": k}, reseeds_data=True) for k in (10, 50)},
+    **_ablations(
+        "gscan",
+        {"train.steps": 1500},
+        _without("recursive", "one_axis", "copy", "additive", "forget", "ordered")
+        | {"no-sparsity": {"model.sparsity": 0.0}},
+    ),
+    **_ablations(
+        "scene",
+        {"train.steps": 800, "model.members": 1},
+        _without("recursive", "link", "ranks", "mirror")
+        | {"no-history": {"model.history": 0}, "no-misfits": {"model.misfits": 0.0}},
+    ),
+}

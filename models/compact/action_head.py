@@ -1,0 +1,92 @@
+"""Scores every action of a row world as a sum over its parts."""
+
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from worldstep.models.compact.blocks import on_tokens
+from worldstep.models.compact.row_features import ECHOES, RowFeatures
+from worldstep.models.compact.row_tables import NONE, RowTables
+from worldstep.models.policy import Memory
+
+_PAIR_WIDTH = 16
+_ANCHOR = 3.0
+
+
+class ActionHead(layers.Layer):
+    def __init__(self, tables: RowTables, turns: int, name: str) -> None:
+        super().__init__(name=name)
+        self._tables = tables
+        slots, verbs = tables.slots, tables.verbs
+        pairing = sorted(set(tables.verb[tables.second != NONE].tolist()))
+        self._pairings = max(1, len(pairing))
+        self._per_slot = 2 * verbs + tables.counts + 2 * slots - 1
+
+        # Where each part of each action stands, among all the scores that `score` joins.
+        first, second, verb = tables.first, tables.second, tables.verb
+        pair = np.searchsorted(pairing, verb) + self._pairings * first
+        blocks = [
+            (verbs, [(verb, verb)]),
+            (tables.values, [(tables.value, tables.value)]),
+            (tables.counts, [(tables.count, tables.count)]),
+            (self._pairings * slots**2, [(second, pair * slots + second)]),
+            (
+                slots * self._per_slot,
+                [
+                    (first, first * self._per_slot + verb),
+                    (second, second * self._per_slot + verbs + verb),
+                    (
+                        np.minimum(first, tables.count),
+                        first * self._per_slot + 2 * verbs + tables.count,
+                    ),
+                    (second, (first + 1) * self._per_slot - 1 - tables.offset),
+                ],
+            ),
+        ]
+        start, places = 1, []  # the first score is always 0
+        for size, parts in blocks:
+            places += [np.where(needed == NONE, 0, start + place) for needed, place in parts]
+            start += size
+        self._places = np.stack(places).astype(np.int32)
+
+        def dense(units: int, name: str) -> layers.Dense:
+            return layers.Dense(units, kernel_initializer="zeros", name=name)
+
+        self.verb = dense(verbs + 1, "verb")
+        self.slot = dense(self._per_slot + len(tables.visible), "slot")
+        self.mentioned = dense(1, "mentioned")
+        self.numbered = dense(1 + ECHOES, "numbered")
+        self.pair = layers.Dense((self._pairings + 1) * _PAIR_WIDTH, use_bias=False, name="pair")
+        self.echo = dense(2 * turns * ECHOES, "echo")
+        self.built = True
+
+    def score(
+        self, summary: tf.Tensor, slots: tf.Tensor, reading: Memory, features: RowFeatures
+    ) -> tf.Tensor:
+        """[batch, actions + 1], where the last is the logit of a misfit."""
+        tables, size = self._tables, tf.shape(slots)[0]
+        verb, misfit = tf.split(self.verb(summary), [tables.verbs, 1], axis=1)
+        own, lent = tf.split(on_tokens(self.slot, slots), [self._per_slot, -1], axis=2)
+        # A number favours its own place, by a fixed weight. That ties the lexicon to the row.
+        pointing = np.arange(self._per_slot) < 2 * tables.verbs
+        own += reading["numbers"][:, : tables.slots, None] * (_ANCHOR * pointing.astype(np.float32))
+        # A value scores by the words that name it, and by the slots that hold it.
+        holds = tf.one_hot(tf.reshape(features.now, [size, -1]), tables.values)
+        value = tf.linalg.matvec(holds, tf.reshape(lent, [size, -1]), transpose_a=True)
+        of_values, of_numbers = tf.split(reading["mentions"], [tables.values, -1], axis=1)
+        value += on_tokens(self.mentioned, of_values)[:, :, 0]
+        count, turn = tf.split(on_tokens(self.numbered, of_numbers), [1, ECHOES], axis=2)
+        asks, answers = tf.split(on_tokens(self.pair, slots), [-1, _PAIR_WIDTH], axis=2)
+        asks = tf.reshape(asks, [size, -1, _PAIR_WIDTH])
+        pair = tf.matmul(asks, answers, transpose_b=True) / _PAIR_WIDTH
+
+        parts = [tf.zeros_like(misfit), verb, value, count[:, : tables.counts], pair, own]
+        scores = tf.concat([tf.reshape(part, [size, -1]) for part in parts], axis=1)
+        logits = tf.transpose(tf.reduce_sum(tf.gather(tf.transpose(scores), self._places), axis=0))
+
+        echoes = features.echoes()
+        _, turns, ways, actions = echoes.shape
+        weights = tf.reshape(self.echo(summary), [size, 2 * turns, ways])
+        weights = features.by_lag(weights + tf.pad(turn[:, :turns], [[0, 0], [turns, 0], [0, 0]]))
+        echoed = tf.reshape(weights, [size, 1, -1]) @ tf.reshape(echoes, [size, -1, actions])
+        return tf.ensure_shape(tf.concat([logits + echoed[:, 0], misfit], 1), [None, actions + 1])
