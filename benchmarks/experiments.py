@@ -50,3 +50,9 @@ EXPERIMENTS = {
         | {"no-history": {"model.history": 0}, "no-misfits": {"model.misfits": 0.0}},
     ),
 }
+
+
+def held_out_file(root: str, preset: str) -> str:
+    """Examples to time and to check a model on. SCONE's test files are never used."""
+    name = "test.jsonl.gz" if preset.startswith("gscan") else f"{preset}-dev.tsv"
+    return f"{root}/{DATA[preset]}/{name}"

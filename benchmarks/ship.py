@@ -1,0 +1,122 @@
+"""Puts each preset's best seed on dev in the package, with a model card.
+
+python benchmarks/ship.py DATA_ROOT [PRESET...], after benchmarks/compact.py
+"""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from compact import WORK
+from experiments import DATA, held_out_file
+from recording import save
+from tables import markdown, results_of
+
+import worldstep
+from worldstep.components.report.tables import score_table
+from worldstep.models.shipped import FOLDER
+
+GSCAN_DATA = """\
+Trained on the train split of a fresh draw from the official gSCAN generator (MIT licence), which is
+not the published draw. gSCAN is by Ruis, Andreas, Baroni, Bouchacourt and Lake, "A Benchmark for
+Systematic Generalization in Grounded Language Understanding", NeurIPS 2020."""
+GSCAN_LIMITS = """\
+The model was designed with these splits in view. It knows only the words of its training commands,
+and reads them as a bag."""
+SCONE_DATA = """\
+Trained on the SCONE train split with every step labelled, and on {synthetic:,} synthetic
+episodes. SCONE is by Long, Pasupat and Liang, "Simpler Context-Dependent Logical Forms via Model
+Projections", ACL 2016, and crowd workers wrote its instructions. Its licence is reported to be
+CC BY-SA 4.0, which we could not confirm."""
+SCONE_LIMITS = """\
+These are dev scores. Dev guided the design and chose this seed, so expect less on new data. The
+model knows English as SCONE's writers used it, takes one action a turn, and recalls four turns."""
+CARD = """\
+# {name}
+
+The `{name}` preset, a {kind} of {parameters:,} parameters. Load it with `worldstep.load("{name}")`.
+
+{data}
+
+```sh
+{command}
+worldstep run {name} --data DATA --seed {seed}    # the same training
+```
+
+Seed {seed} was the best of {seeds} on dev. Scores are percentages.
+
+{table}
+
+{limits}
+"""
+
+
+def on_dev(result: dict[str, Any]) -> tuple[float, float]:
+    dev = result["splits"]["dev"]
+    return dev.get("exact_match", dev.get("acc_final")), -result["dev_curve"][-1]["loss"]
+
+
+def card(name: str, result: dict[str, Any], seeds: int) -> str:
+    config = result["config"]
+    data, limits = (
+        (GSCAN_DATA, GSCAN_LIMITS) if name.startswith("gscan") else (SCONE_DATA, SCONE_LIMITS)
+    )
+    return CARD.format(
+        name=name,
+        kind=config["model"]["kind"],
+        parameters=result["parameters"],
+        data=data.format(**config["data"]),
+        command=result["command"],
+        seed=config["seed"],
+        seeds=seeds,
+        table=markdown(*score_table(result["splits"])),
+        limits=limits,
+    )
+
+
+def decoding(name: str, root: str) -> dict[str, Any]:
+    """Greedy scores on dev, and how often a turn is right at each level of confidence."""
+    episodes = worldstep.read(held_out_file(root, name))
+    greedy = worldstep.load(name, greedy=True).predict(episodes)
+    turns = []
+    for episode, prediction in zip(episodes, worldstep.load(name).predict(episodes), strict=True):
+        for gold, state, sure in zip(
+            episode.states, prediction.states, prediction.confidence or (), strict=True
+        ):
+            turns.append((sure, state == gold))
+            if state != gold:  # later turns start from a wrong state
+                break
+    sure, right = np.array(turns).T
+    bands = {
+        "under 0.5": sure < 0.5,
+        "0.5 to 0.8": (sure >= 0.5) & (sure < 0.8),
+        "0.8 or more": sure >= 0.8,
+    }
+    return {
+        "greedy_dev": worldstep.score(episodes, greedy),
+        "confidence": {
+            band: {"turns": int(rows.sum()), "right": int(right[rows].sum())}
+            for band, rows in bands.items()
+        },
+    }
+
+
+def main(root: str, *names: str) -> None:
+    for name in names or DATA:
+        results = results_of(name)
+        best = max(results, key=on_dev)
+        seed, folder = best["config"]["seed"], Path(FOLDER, name)
+        export = WORK / f"{name}.seed{seed}" / "model"
+        if not export.is_dir():
+            raise SystemExit(f"{export} is missing: delete its result file, and run compact.py")
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(export, folder)
+        (folder / "README.md").write_text(card(name, best, len(results)))
+        shipped = {"seed": seed} | ({} if name.startswith("gscan") else decoding(name, root))
+        save(f"shipped/{name}", ["python", "benchmarks/ship.py", root, name], shipped)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
