@@ -1,6 +1,8 @@
 # PYTHON=/path/to/python picks the interpreter. ARGS goes to `worldstep run`, or to pytest.
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# `make run` uses this, unless ARGS starts with a preset of its own.
+PRESET := $(if $(filter-out -%,$(firstword $(ARGS))),,gscan)
 
 .PHONY: install run test lint smoke
 
@@ -11,7 +13,7 @@ $(INSTALLED): pyproject.toml setup.py $(wildcard requirements/*.txt)
 	touch $@
 
 run: install
-	$(BIN)/worldstep run $(ARGS)
+	$(BIN)/worldstep run $(PRESET) $(ARGS)
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)

@@ -37,7 +37,8 @@ def run(root: str, name: str, seed: int) -> None:
     )
     fingerprints = config.source().fingerprints()
     records, questions = (
-        f"{WORK}/{fingerprints.everything}/{part}" for part in ("records", "questions")
+        f"{WORK}/{fingerprints.everything}-{config.supervision}/{part}"
+        for part in ("records", "questions")
     )
     if not Path(records, MANIFEST).exists():
         prepare(config, records, questions)

@@ -77,9 +77,12 @@ def card(name: str, result: dict[str, Any], seeds: int) -> str:
 
 
 def decoding(name: str, root: str) -> dict[str, Any]:
-    """Greedy scores on dev, and how often a turn is right at each level of confidence."""
+    """Each seed's greedy scores on dev, and how often turns are right by their confidence."""
     episodes = worldstep.read(held_out_file(root, name))
-    greedy = worldstep.load(name, greedy=True).predict(episodes)
+    greedy = {
+        seed: worldstep.load(WORK / f"{name}.seed{seed}", greedy=True).predict(episodes)
+        for seed in (result["config"]["seed"] for result in results_of(name))
+    }
     turns = []
     for episode, prediction in zip(episodes, worldstep.load(name).predict(episodes), strict=True):
         for gold, state, sure in zip(
@@ -95,7 +98,7 @@ def decoding(name: str, root: str) -> dict[str, Any]:
         "0.8 or more": sure >= 0.8,
     }
     return {
-        "greedy_dev": worldstep.score(episodes, greedy),
+        "greedy_dev": {seed: worldstep.score(episodes, found) for seed, found in greedy.items()},
         "confidence": {
             band: {"turns": int(rows.sum()), "right": int(right[rows].sum())}
             for band, rows in bands.items()

@@ -18,9 +18,10 @@ from worldstep.data import records
 from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
+from worldstep.data.parts import SYNTHETIC_CHUNK, Chunk, Part
 from worldstep.data.progress import log
 from worldstep.data.replay import Trace, infer_actions, replay, spelled
-from worldstep.data.sources import Chunk, Part, Source, in_usual_order
+from worldstep.data.sources import Source, in_usual_order
 from worldstep.data.supervision import Supervision, within_budget
 from worldstep.data.tokenizer import host_words
 from worldstep.data.worlds.base import World
@@ -124,7 +125,10 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     random.Random(chunk.number).shuffle(traces)
     folder = records.split_folder(preparation.records_root, split)
     records.write_shard(folder, name, (records.encode(world, trace) for trace in traces))
-    return _summary(world, split, traces, impossible)
+    summary = _summary(world, split, traces, impossible)
+    if chunk.number == SYNTHETIC_CHUNK:  # these must not hide that the user's own have no labels
+        del summary.splits[split]["labelled"], summary.splits[split]["acted"]
+    return summary
 
 
 def _implied(world: World, episodes: list[Episode]) -> list[Episode]:

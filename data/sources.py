@@ -1,31 +1,30 @@
 """Turns a folder, a file or a generator into parts that workers can read independently."""
 
 import os
-import random
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
-from itertools import groupby
 from typing import NamedTuple
 
 from worldstep.data import files
-from worldstep.data.episode import Episode
-from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.episode import SYNTHETIC
+from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.generators.scone.dataset import SIZES
+from worldstep.data.parts import (
+    CHUNK_EPISODES,
+    SHOT_SPLIT,
+    SPLIT_NAME,
+    SYNTHETIC_CHUNK,
+    FilePart,
+    GeneratedPart,
+    Part,
+)
 from worldstep.data.progress import log
-from worldstep.data.replay import chunked
 from worldstep.data.supervision import stable_hash
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
-
-CHUNK_EPISODES = 4096
-DEV_FOLD_PERCENT = 10
-SHOT_SPLIT = "adverb_1"
-# Chunks that join train from elsewhere are numbered past any of its own.
-_SYNTHETIC_CHUNKS, _SHOT_CHUNKS = 800_000, 900_000
 
 # gSCAN's splits, with the letters that papers give them.
 SPLIT_LETTERS = {
@@ -41,7 +40,6 @@ SPLIT_LETTERS = {
 }
 USUAL_SPLITS = ("train", "dev", *SPLIT_LETTERS)
 _DATA_SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".gz")
-_SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
@@ -58,88 +56,10 @@ class DataConfig(GeneratorOptions):
             raise InputError("path is empty")
         if not 0 <= self.synthetic <= SIZES["train"]:
             raise InputError(f"synthetic must be from 0 to {SIZES['train']}, not {self.synthetic}")
-        if self.path and not self.shots:
-            raise InputError("shots must be at least 1 with files, whose train split holds one")
 
     @property
     def generator_options(self) -> GeneratorOptions:
         return GeneratorOptions(**{f.name: getattr(self, f.name) for f in fields(GeneratorOptions)})
-
-
-class Chunk(NamedTuple):
-    """Consecutive episodes of a split. Its number is the same however the work is shared out."""
-
-    split: str
-    number: int
-    episodes: list[Episode]
-
-
-@dataclass(frozen=True)
-class FilePart:
-    path: str
-    world: str
-    split: str  # for episodes whose file does not name one
-    fold_seed: int | None = None  # if set, a dev fold is taken from train
-    moved: int = 0  # episodes of SHOT_SPLIT that go to train instead
-    shot_seed: int = 0
-
-    def chunks(self) -> Iterator[Chunk]:
-        named = stream_splits(self.path, get_world(self.world))
-        seen: set[str] = set()
-        for name, pairs in groupby(named, lambda pair: pair[0] or self.split):
-            if not _SPLIT_NAME.fullmatch(name) or name in seen:
-                cause = f"split {excerpt(name)} is repeated, or has more than a-z, 0-9 and _"
-                raise located(self.path, cause)
-            seen.add(name)
-            shots = self._draw_shots() if self.moved and name == SHOT_SPLIT else set()
-            for number, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
-                placed = list(enumerate(episodes, number * CHUNK_EPISODES))
-                if moved := [episode for place, episode in placed if place in shots]:
-                    yield Chunk("train", _SHOT_CHUNKS + number, moved)
-                if kept := [episode for place, episode in placed if place not in shots]:
-                    yield from self._folded(Chunk(name, number, kept))
-
-    def _draw_shots(self) -> set[int]:
-        named = stream_splits(self.path, get_world(self.world))
-        count = sum((split or self.split) == SHOT_SPLIT for split, _ in named)
-        if self.moved >= count:
-            cause = f"{SHOT_SPLIT} has {count:,} examples, too few for {self.moved + 1:,} shots"
-            raise located(self.path, cause)
-        return set(random.Random(self.shot_seed).sample(range(count), self.moved))
-
-    def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
-        if self.fold_seed is None or chunk.split != "train":
-            yield chunk
-            return
-        # An id's hash decides, because episodes far apart in a file may share one.
-        draws = {e.id: stable_hash(self.fold_seed, e.id) for e in chunk.episodes}
-        if chunk.number == 0 and len(chunk.episodes) < CHUNK_EPISODES:
-            # This is the whole split, and may be so small that chance would leave dev empty.
-            count = min(len(draws) - 1, max(1, len(draws) * DEV_FOLD_PERCENT // 100))
-            dev = set(sorted(draws, key=draws.__getitem__)[:count])
-        else:
-            dev = {name for name, draw in draws.items() if draw % 100 < DEV_FOLD_PERCENT}
-        for split in ("train", "dev"):
-            if episodes := [e for e in chunk.episodes if (e.id in dev) == (split == "dev")]:
-                yield Chunk(split, chunk.number, episodes)
-
-
-@dataclass(frozen=True)
-class GeneratedPart:
-    dataset: str
-    options: GeneratorOptions
-    split: str
-    number: int
-    numbered_from: int = 0
-
-    def chunks(self) -> Iterator[Chunk]:
-        start = self.number * CHUNK_EPISODES
-        source = generated(self.dataset, self.options)
-        episodes = list(source.episodes(self.split, start, start + CHUNK_EPISODES))
-        yield Chunk(self.split, self.numbered_from + self.number, episodes)
-
-
-Part = FilePart | GeneratedPart
 
 
 class Fingerprints(NamedTuple):
@@ -163,7 +83,7 @@ class Source:
             options = GeneratorOptions(self.config.seed, train_limit=self.config.synthetic)
             return [
                 *self.taken,
-                GeneratedPart(self.dataset, options, "train", 0, _SYNTHETIC_CHUNKS),
+                GeneratedPart(self.dataset, options, "train", 0, SYNTHETIC_CHUNK),
             ]
         if self.taken:
             return list(self.taken)
@@ -201,12 +121,23 @@ class Source:
 
 def find_source(dataset: str, world: str, config: DataConfig) -> Source:
     source = _find_files(dataset, world, config)
-    if not source.taken or config.shots == 1:
+    if not source.taken:
         return source
-    if not any(part.split == SHOT_SPLIT or has_splits(part.path) for part in source.taken):
+    if config.synthetic and _is_synthetic(source):  # more could repeat the episodes of a dev fold
+        source = replace(source, config=replace(config, synthetic=0))
+    if config.shots <= 1:
+        return source
+    holders = [p for p in source.taken if p.split == SHOT_SPLIT or has_splits(p.path)]
+    if not holders:
         raise InputError(f"{config.path}: data.shots needs an {SHOT_SPLIT} split to draw from")
-    shots = {"moved": config.shots - 1, "shot_seed": config.seed}
-    return replace(source, taken=[replace(part, **shots) for part in source.taken])
+    drawing = {p: replace(p, moved=config.shots - 1, shot_seed=config.seed) for p in holders}
+    return replace(source, taken=[drawing.get(part, part) for part in source.taken])
+
+
+def _is_synthetic(source: Source) -> bool:
+    train = next(part for part in source.taken if part.split == "train")
+    _, first = next(stream_splits(train.path, get_world(train.world)))
+    return first.tags.get("source") == SYNTHETIC
 
 
 def _find_files(dataset: str, world: str, config: DataConfig) -> Source:
@@ -259,7 +190,7 @@ def _split_in_name(name: str, world: str) -> str | None:
     """None for another world's file, and for a variant such as `WORLD-train-orig`."""
     stem = name.lower().partition(".")[0].removeprefix(f"{world.lower()}-")
     stem = stem.removesuffix("_sequences")
-    return stem if _SPLIT_NAME.fullmatch(stem) else None
+    return stem if SPLIT_NAME.fullmatch(stem) else None
 
 
 def _first_fault(path: str, world: World) -> InputError | None:

@@ -84,6 +84,7 @@ class ActingTask(Task):
         size, steps, slots, fields = keras.ops.shape(batch["states"])
         states = tf.reshape(tf.transpose(batch["states"], [1, 0, 2, 3]), [-1, slots, fields])
         previous = tf.pad(tf.transpose(actions)[:-1], [[1, 0], [0, 0]], constant_values=NO_ACTION)
+        previous = tf.minimum(previous, len(self.world.actions) - 1)  # a misfit is no action
         past = Past(*map(batch.get, Past._fields))
         memory = policy.read(batch["tokens"], training) | policy.situate(first, past, training)
 
@@ -103,7 +104,7 @@ class ActingTask(Task):
         rollout = self.rollout
         if self._beam > 1:
             rollout = replace(rollout, search=Beam(tf.where(greedy, 1, self._beam)))
-        if self.policy.any_size:
+        if self.policy.any_size and self._longest_turn < rollout.cap:  # so it has learned to end
             # A turn on a grid of twice the example's side may take twice as many actions.
             layout = self.world.layout
             usual, _ = layout.extent(layout.slots_in(self.world.example_state))

@@ -22,7 +22,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-DEFAULT_PRESET = "gscan"
+DEFAULT_PRESET = "demo"
 
 _ABOUT = "about"  # a preset's description and cost, which are not settings
 _FILE_KEYS = {"data.seed", "data.shots"}
@@ -63,6 +63,11 @@ def load_config(
     config = build(RunConfig, values)
 
     if (path := config.data.path) is None:
+        if "data.synthetic" in given and config.data.synthetic:
+            raise InputError("data.synthetic adds to files, and needs --data")
+        if "data.shots" in given and "data.train_limit" not in given:  # a sample would lose them
+            whole = dataclasses.replace(config.data, train_limit=None)
+            return dataclasses.replace(config, data=whole)
         return config
     for key in sorted(_GENERATOR_KEYS & given.keys()):
         raise InputError(f"{key} applies to generated data, and cannot be used with --data")
@@ -75,7 +80,7 @@ def load_config(
     if "data.synthetic" in given and synthetic != config.data.synthetic:
         raise InputError(f"data.synthetic cannot generate episodes for {config.world_spec}")
     for_files = DataConfig(
-        config.data.seed, shots=config.data.shots, path=path, synthetic=synthetic
+        config.data.seed, shots=max(1, config.data.shots), path=path, synthetic=synthetic
     )
     if (config.data.random_headings, config.data.turns) != (False, for_files.turns):
         log.warning("The preset's settings for generated data do not apply to --data.")

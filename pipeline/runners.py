@@ -12,8 +12,9 @@ from worldstep.components import run_folder
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
 from worldstep.data.errors import InputError
+from worldstep.data.parts import DEV_FOLD_PERCENT
 from worldstep.data.progress import log
-from worldstep.data.sources import DEV_FOLD_PERCENT, Source
+from worldstep.data.sources import Source
 from worldstep.data.stored import read_json
 from worldstep.models.environment import prepare_environment
 from worldstep.pipeline.config import DEFAULT_PRESET, load_config

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs worldstep outside the checkout, as a user would, and runs both models.
+# Installs worldstep outside the checkout, as a user would, and trains and uses models.
 #   scripts/smoke.sh [PYTHON_VERSION] [wheel|git] [EXTRA]
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -22,10 +22,14 @@ cd "$scratch"
 "$UV" pip install --quiet --python env/bin/python --constraint "$pins" "worldstep$extra @ $package"
 
 small=(--steps 20 --set data.train_limit=200 --set data.eval_limit=10)
-env/bin/worldstep run "${small[@]}"
-env/bin/worldstep follow runs/demo "walk to a red circle"
+env/bin/worldstep run gscan "${small[@]}"
+env/bin/worldstep follow runs/gscan "walk to a red circle"
 env/bin/worldstep run tangrams-t5 "${small[@]}"
 env/bin/worldstep generate tangrams --out episodes --limit 3
 test "$(env/bin/worldstep predict runs/tangrams-t5 episodes/dev.jsonl.gz | wc -l)" -eq 3
-test -s runs/demo/report.html
+for name in alchemy scene tangrams gscan gscan-length; do
+  compgen -G "env/lib/*/site-packages/worldstep/models/weights/$name/variables/*.data-*" >/dev/null
+done
+env/bin/worldstep follow alchemy "pour the green one into the last beaker" "mix it" | grep "7:bbb"
+test -s runs/gscan/report.html
 echo "The $from install works on Python $version."

@@ -13,7 +13,7 @@ from worldstep.components.preprocess import Preparation, write_shards
 from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.manifest import Manifest
-from worldstep.data.sources import Chunk
+from worldstep.data.parts import Chunk
 from worldstep.models.compact.config import NavigatorConfig, PointerConfig
 from worldstep.models.kinds import build_task
 from worldstep.models.lstm_cnn.config import LstmCnnConfig

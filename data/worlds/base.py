@@ -70,6 +70,7 @@ class World(abc.ABC):
     phrases: tuple[str, ...] = ()  # several words that make one token
     symmetries: tuple[tuple[str, ...], ...] = ()  # values that may be permuted, in text and state
     mirror_words: tuple[tuple[str, str], ...] = ()  # pairs that trade places if a row is reversed
+    order_words: tuple[str, ...] = ()  # count from one end, so that a row cannot be reversed
 
     @abc.abstractmethod
     def transition(self, state: Array, move: Moves) -> Array:

@@ -5,7 +5,7 @@ from itertools import combinations, permutations
 from worldstep.data.worlds.arrays import Array, namespace, pick, put
 from worldstep.data.worlds.base import Action, Field, Moves, World
 from worldstep.data.worlds.drawing import Drawing, Glyph, place_numbers
-from worldstep.data.worlds.spelling import Row, State
+from worldstep.data.worlds.spelling import ORDINALS, SHORT_ORDINALS, Row, State
 
 PLACES = 10
 COLOURS = ("yellow", "green", "purple", "orange", "red", "blue")
@@ -36,6 +36,7 @@ class Scene(World):
     example_state = "1:__ 2:__ 3:ry 4:__ 5:__ 6:__ 7:g_ 8:__ 9:__ 10:__"
     symmetries = (COLOURS,)
     mirror_words = (("left", "right"), ("leftmost", "rightmost"))
+    order_words = (*ORDINALS, *SHORT_ORDINALS, "last")
 
     def allows(self, state: Array, moves: Moves) -> Array:
         xp = namespace(state)

@@ -21,6 +21,11 @@ Contents = tuple[int, ...]
 MAX_GRID_SIDE = 64
 HEADINGS = ("east", "south", "west", "north")
 ROW_STEP, COLUMN_STEP = (0, 1, 0, -1), (1, 0, -1, 0)  # by heading
+ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth"),
+    *("sixth", "seventh", "eighth", "ninth", "tenth"),
+)
+SHORT_ORDINALS = ("1st", "2nd", "3rd", *(f"{number}th" for number in range(4, 11)))
 
 
 @dataclass(frozen=True, eq=False)

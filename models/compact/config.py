@@ -7,6 +7,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.limits import at_least, fraction
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.spelling import Grid, Row
+from worldstep.models.compact.row_tables import RowTables
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class NavigatorConfig:
 @dataclass(frozen=True)
 class PointerConfig:
     kind: Literal["pointer"] = "pointer"
-    recursive: bool = True  # False shows it the first state in place of every later one
+    recursive: bool = True  # False shows it only the oldest state that it recalls
     members: int = 2  # networks that learn apart and decide together
     width: int = 64
     heads: int = 4
@@ -53,14 +54,14 @@ class PointerConfig:
     beam: int = 4
 
     def __post_init__(self) -> None:
-        at_least(1, width=self.width, heads=self.heads, slot_layers=self.slot_layers)
+        at_least(1, heads=self.heads, slot_layers=self.slot_layers)
         at_least(1, min_word_count=self.min_word_count, beam=self.beam, members=self.members)
         at_least(0, word_layers=self.word_layers, history=self.history)
         fraction(noise=self.noise)
         fraction(misfits=self.misfits, dropout=self.dropout, word_dropout=self.word_dropout)
-        if self.width % self.heads:
-            raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        at_least(2, width=self.width)
 
     def check_world(self, world: World) -> None:
         if not isinstance(world.layout, Row):
             raise InputError(f"the pointer needs a row; for {world.name}, use the navigator")
+        RowTables(world).check(self.mirror)

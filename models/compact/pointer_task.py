@@ -21,7 +21,7 @@ class PointerTask(ActingTask):
     def __init__(self, config: PointerConfig, world: World, manifest: Manifest) -> None:
         tables = RowTables(world)
         mirror_words = [word for pair in world.mirror_words for word in pair]
-        reserved = [*tables.names, *mirror_words]
+        reserved = [*tables.names, *mirror_words, *world.order_words]
         tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
         policy = Committee(
             [Pointer(config, tables, tokenizer, f"pointer_{i}") for i in range(config.members)]
@@ -71,7 +71,9 @@ class PointerTask(ActingTask):
 
         config, rows = self._config, tf.shape(batch["length"])
         if config.mirror and self.world.mirror_words:
-            flips = chance(rows, 0) < 0.5
+            ordering = np.isin([*self.tokenizer.words, ""], self.world.order_words)
+            counts = tf.reduce_any(tf.gather(ordering, batch["tokens"]), axis=1)
+            flips = (chance(rows, 0) < 0.5) & ~counts
             mirrored = self._mirrored(batch)
             batch = batch | {n: either(flips, new, batch[n]) for n, new in mirrored.items()}
         tokens = batch["tokens"]

@@ -1,11 +1,15 @@
 """What a row world declares, as the arrays that the pointer indexes."""
 
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from worldstep.data.worlds.base import World
+from worldstep.data.errors import InputError, unknown
+from worldstep.data.worlds.base import Action, World
+from worldstep.data.worlds.spelling import Row
 
 NONE = -1
 
@@ -28,11 +32,41 @@ class RowTables:
         self.first = _column([(*action.slots, NONE)[0] for action in world.actions])
         self.second = _column([(*action.slots, NONE, NONE)[1] for action in world.actions])
         self.offset = np.where(self.second == NONE, NONE, self.second - self.first + self.slots - 1)
-        self.count = _column([NONE if a.field else a.value - 1 for a in world.actions])
+        self.value = _column([self._placed(action) for action in world.actions])
+        # Any other value is a count. Those below zero come after the rest.
+        amounts = np.where(self.value == NONE, [action.value for action in world.actions], 0)
+        self.count = np.where(amounts < 0, amounts.max() - amounts, amounts).astype(np.int32) - 1
         self.counts = max(1, int(self.count.max()) + 1)
-        fields = {field.name: field.values for field in world.fields}
-        placed = [fields[a.field][a.value - 1] if a.field else "" for a in world.actions]
-        self.value = _column([self._number.get(name, NONE) for name in placed])
+
+    def check(self, mirror: bool) -> None:
+        """Refuses a world whose declarations the pointer would misread."""
+        world = self.world
+        seen: dict[tuple[int, ...], str] = {}
+        parts = zip(self.verb, self.first, self.second, self.count, self.value, strict=True)
+        for name, action in zip(world.action_names, parts, strict=True):
+            if seen.setdefault(action, name) != name:
+                raise InputError(f"{seen[action]!r} and {name!r} need different slots or values")
+        if not (mirror and world.mirror_words):
+            return
+        for word in (*chain(*world.mirror_words), *world.order_words):
+            if not word.isalnum() or word != word.casefold():
+                raise InputError(f"{word!r} must be one word in lower case, to be mirrored")
+        if isinstance(world.layout, Row) and world.layout.omits_empty:
+            raise InputError(f"{world.name} has mirror_words, but its empty slots must come last")
+        if not all(action.slots for action in world.moves) or NONE in self.mirrored:
+            raise InputError(f"{world.name} has mirror_words, but a move has no mirror image")
+
+    def _placed(self, action: Action) -> int:
+        """The number of the visible value that an action puts in the world, if it does."""
+        fields = {field.name: field for field in self.world.fields}
+        if action.field is None:
+            return NONE
+        if action.field not in fields:
+            raise unknown("field", action.field, fields)
+        field = fields[action.field]
+        if field.visible and 0 < action.value <= len(field.values):
+            return self._number[field.values[action.value - 1]]
+        return NONE
 
     @cached_property
     def numbers(self) -> list[NDArray[np.int32]]:
@@ -72,12 +106,15 @@ class RowTables:
 
     @cached_property
     def mirrored(self) -> NDArray[np.int32]:
-        """Each action's twin in the reversed row."""
-        twins = [
-            type(a)(a.verb, tuple(self.slots - 1 - s for s in a.slots), a.value, a.value_text)
-            for a in self.world.moves
-        ]
-        return _column([0, *(self.world.action_id(str(twin)) for twin in twins)])
+        """Each action's twin in the reversed row, or NONE."""
+        ids = {action: index for index, action in enumerate(self.world.actions)}
+
+        def twin(action: Action) -> int:
+            slots = tuple(self.slots - 1 - slot for slot in action.slots)
+            reordered = ids.get(replace(action, slots=slots[::-1]), NONE)
+            return ids.get(replace(action, slots=slots), reordered)
+
+        return _column([twin(action) for action in self.world.actions])
 
 
 def _column(values: list[int]) -> NDArray[np.int32]:

@@ -9,7 +9,7 @@ from toy import write_lines
 
 from worldstep import InputError, get_world
 from worldstep.components.preprocess import prepare
-from worldstep.data import records, sources
+from worldstep.data import parts, records
 from worldstep.pipeline.config import load_config
 
 EPISODE = {
@@ -76,7 +76,7 @@ def test_a_gscan_record_holds_the_state_after_every_action(tmp_path):
 
 
 def test_shards_hold_each_episode_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_EPISODES", 10)
+    monkeypatch.setattr(parts, "CHUNK_EPISODES", 10)
     write_splits(tmp_path, [EPISODE | {"id": number} for number in range(25)])
     prepared(tmp_path)
     assert len(records.shards(f"{tmp_path}/records", "train")) == 3

@@ -5,6 +5,8 @@ from samples import gscan_example
 from toy import write_lines
 
 from worldstep import Episode, InputError
+from worldstep.data.generators.catalog import write_dataset
+from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.sources import DataConfig, find_source
 from worldstep.data.supervision import within_budget
 
@@ -147,6 +149,15 @@ def test_shots_need_their_split(tmp_path):
     write_lines(tmp_path / "train.jsonl", [gscan_example()])
     with pytest.raises(InputError, match="needs an adverb_1 split"):
         source(tmp_path, "gscan", shots=2)
+    (tmp_path / "dataset.txt").write_text(json.dumps({"examples": {"train": [gscan_example()]}}))
+    with pytest.raises(InputError, match="needs an adverb_1 split"):
+        ids_by_split(source(tmp_path / "dataset.txt", "gscan", shots=2))
+
+
+def test_a_synthetic_train_split_gets_no_more_that_could_repeat_its_dev_fold(tmp_path):
+    write_dataset("tangrams", GeneratorOptions(train_limit=20, eval_limit=1), str(tmp_path))
+    ids = ids_by_split(source(tmp_path / "train.jsonl.gz", synthetic=20))
+    assert (len(ids["train"]), set(ids["train"]) & set(ids["dev"])) == (18, set())
 
 
 def test_synthetic_episodes_join_train_alone(tmp_path):

@@ -8,7 +8,7 @@ from prepared import NAVIGATOR, untrained
 
 from worldstep import Episode, get_world
 from worldstep.components.preprocess import Preparation, write_shards
-from worldstep.data.sources import Chunk
+from worldstep.data.parts import Chunk
 from worldstep.models.compact.sight import attribute_table, sight
 from worldstep.models.kinds import build_task
 from worldstep.models.training.config import TrainConfig

@@ -6,11 +6,11 @@ import pytest
 import tensorflow as tf
 from prepared import POINTER, first_batch, records, untrained
 
-from worldstep import Action, Episode, Field, Row, World, get_world, pick, put
+from worldstep import Action, Episode, Field, InputError, Row, World, get_world, pick, put
 from worldstep.components.preprocess import Preparation, write_shards
 from worldstep.data.batches import read_records
 from worldstep.data.manifest import Manifest
-from worldstep.data.sources import Chunk
+from worldstep.data.parts import Chunk
 from worldstep.models.compact.row_features import RowFeatures
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.kinds import build_task
@@ -96,7 +96,11 @@ def test_a_mirrored_example_still_obeys_the_rules():
     plain = task.collate(task.examples(parsed), 30)
     changed = task.augment(plain, tf.constant([1, 2], tf.int64))
     flipped = np.any(plain["states"] != changed["states"], axis=(1, 2, 3))
-    assert 0.3 < flipped.mean() < 0.7
+    ordinals = [task.tokenizer.ids[word] for word in ("second", "3rd", "last")]
+    counting = np.isin(plain["tokens"], ordinals).any(axis=1)
+    assert counting.any()
+    assert not flipped[counting].any()
+    assert 0.25 < flipped.mean() < 0.6
 
     def results(batch):
         now = SCENE.apply(batch["states"][:, 0].numpy(), batch["actions"][:, 0].numpy())
@@ -154,3 +158,25 @@ def test_it_learns_a_world_whose_turns_take_several_actions(tmp_path, monkeypatc
     fit(task, tf.distribute.get_strategy(), str(tmp_path), training, 0, str(tmp_path / "logs"))
     actions, _ = follow(task, "1:0 2:3", ["twice east", "thrice west", "once east"], greedy=False)
     assert actions == ["add 2,add 2", "add 1,add 1,add 1", "add 2"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "cause"),
+    [
+        ({"moves": (Action("set", (0,), 1, "a", "cont"),)}, "did you mean 'count'"),
+        ({"moves": (Action("set", (), 0, "up"), Action("set", (), 0, "down"))}, "different slots"),
+        ({"mirror_words": (("West", "east"),)}, "one word in lower case"),
+        ({"mirror_words": (("a", "b"),), "moves": (Action("add", (0,)),)}, "no mirror image"),
+    ],
+)
+def test_declarations_that_it_would_misread_are_refused(declared, cause):
+    with pytest.raises(InputError, match=cause):
+        POINTER.check_world(type("Odd", (Counters,), declared)())
+
+
+def test_clearing_and_negative_values_are_told_apart():
+    moves = [Action("set", (0,), n, str(n), "count") for n in (0, 9)]
+    moves += [Action("add", (0,), n, str(n)) for n in (-1, 0, 2)]
+    tables = RowTables(type("Odd", (Counters,), {"moves": tuple(moves)})())
+    assert tables.value[1:].tolist() == [-1, 9, -1, -1, -1]
+    assert tables.count[1:].tolist() == [-1, -1, 2, -1, 1]

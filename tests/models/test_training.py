@@ -47,9 +47,16 @@ def test_two_replicas_take_the_step_of_one(config, dataset):
     task.network.set_weights(alone.network.get_weights())
     spread = strategy.experimental_distribute_dataset(tf.data.Dataset.from_tensors(batch))
     Stepper(task, optimizer, strategy, spread.element_spec, xla=False).train(next(iter(spread)))
-    pairs = zip(alone.network.trainable_variables, task.network.trainable_variables, strict=True)
-    moved = [before.numpy() - after.numpy() for before, after in pairs]
-    assert_all_close(moved, [gradient / sums["tokens"] for gradient in gradients])
+    expected = [
+        (variable.constraint or tf.identity)(variable - gradient / sums["tokens"])
+        for variable, gradient in zip(alone.network.trainable_variables, gradients, strict=True)
+    ]
+    before = [variable.numpy() for variable in alone.network.trainable_variables]
+    moved, should_move = (
+        [old - new.numpy() for old, new in zip(before, after, strict=True)]
+        for after in (task.network.trainable_variables, expected)
+    )
+    assert_all_close(moved, should_move)
 
 
 def test_an_action_that_train_lacks_is_wrong_without_swamping_the_loss():
@@ -119,14 +126,19 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
     assert logged == [10, 20, 30, 40, 50, 60]
 
 
-def test_fit_can_keep_the_last_weights(tmp_path):
-    task, root = untrained(NAVIGATOR, "gscan"), records("gscan")[0]
-    config = TrainConfig(2, 8, learning_rate=0.0, validate_every=1, keep="last")
-    for keep, step in (("best", 1), ("last", 2)):  # the two tie, and a tie goes to the earlier
-        history = fit(
-            task, make_strategy(config), root, replace(config, keep=keep), 0, tmp_path.as_posix()
-        )
-        assert history.best_step == step
+@pytest.mark.parametrize(("keep", "step"), [("best", 1), ("last", 2)])
+def test_fit_keeps_the_best_weights_or_the_last(keep, step, tmp_path, monkeypatch):
+    task, root, seen = untrained(NAVIGATOR, "gscan"), records("gscan")[0], []
+
+    def ever_worse(sums, step, split, writer):
+        seen.append(task.policy.wanted.numpy())
+        return {"step": step, "loss": step, "exact": 0}
+
+    monkeypatch.setattr("worldstep.models.training.loop._point", ever_worse)
+    config = TrainConfig(2, 8, learning_rate=0.1, validate_every=1, keep=keep)
+    assert fit(task, make_strategy(config), root, config, 0, str(tmp_path)).best_step == step
+    assert not np.array_equal(seen[0], seen[-1])
+    np.testing.assert_array_equal(task.policy.wanted, seen[0 if step == 1 else -1])
 
 
 def test_a_penalty_pulls_on_weights_that_the_batch_does_not_use():

@@ -72,12 +72,15 @@ def test_settings_that_do_not_go_together(tmp_path):
     with pytest.raises(InputError, match="for scene, use the pointer"):
         with_set("dataset=scene", preset="gscan")
     with pytest.raises(InputError, match="for gscan, use the navigator"):
-        with_set("dataset=gscan", "data.synthetic=0", preset="scene")
+        with_set("dataset=gscan", preset="scene")
     with pytest.raises(InputError, match="gSCAN's train split is fixed"):
         with_set("data.synthetic=5", data=tmp_path)
     with pytest.raises(InputError, match="cannot generate episodes for toy:Lamps"):
         with_set("data.synthetic=5", preset="alchemy", data=tmp_path, world="toy:Lamps")
     assert load_config("alchemy", data=tmp_path, world="toy:Lamps").data.synthetic == 0
+    with pytest.raises(InputError, match="needs --data"):
+        with_set("data.synthetic=5", preset="scene")
+    assert with_set("data.shots=10", preset="gscan").data.train_limit is None
     assert load_config("demo", data=tmp_path).data.train_limit is None
     (tmp_path / "bad.toml").write_text("seed = 1\nsteps =\n")
     with pytest.raises(InputError, match=r"bad\.toml: malformed TOML.*line 2"):

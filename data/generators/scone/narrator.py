@@ -8,14 +8,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from worldstep.data.worlds.base import Action, World
-from worldstep.data.worlds.spelling import State
+from worldstep.data.worlds.spelling import ORDINALS, SHORT_ORDINALS, State
 
-ORDINALS = (
-    *("first", "second", "third", "fourth", "fifth"),
-    *("sixth", "seventh", "eighth", "ninth", "tenth"),
-)
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_SUFFIXES = {1: "st", 2: "nd", 3: "rd"}
 _OPENERS = ("", "", "", "", "then ", "then, ", "next, ", "now ", "after that, ")
 
 
@@ -79,8 +74,7 @@ class Narrator(abc.ABC):
         return self.choice(NUMBERS[value], NUMBERS[value], str(value))
 
     def ordinal(self, index: int) -> str:
-        short = f"{index + 1}{_SUFFIXES.get(index + 1, 'th')}"
-        return self.choice(ORDINALS[index], ORDINALS[index], short)
+        return self.choice(ORDINALS[index], ORDINALS[index], SHORT_ORDINALS[index])
 
     def by_position(self, index: int, count: int, noun: str) -> str:
         """Picks out one of `count` things in a row."""

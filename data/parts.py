@@ -1,0 +1,103 @@
+"""The parts of a dataset that workers read independently, each as chunks of episodes."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from worldstep.data.episode import Episode
+from worldstep.data.errors import excerpt, located
+from worldstep.data.formats.detect import stream_splits
+from worldstep.data.generators.catalog import generated
+from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.replay import chunked
+from worldstep.data.supervision import stable_hash
+from worldstep.data.worlds.registry import get_world
+
+CHUNK_EPISODES = 4096
+DEV_FOLD_PERCENT = 10
+SHOT_SPLIT = "adverb_1"
+# Chunks that join train from elsewhere are numbered past any of its own.
+SYNTHETIC_CHUNK, _SHOT_CHUNKS = 800_000, 900_000
+
+SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_]*")
+
+
+class Chunk(NamedTuple):
+    """Consecutive episodes of a split. Its number is the same however the work is shared out."""
+
+    split: str
+    number: int
+    episodes: list[Episode]
+
+
+@dataclass(frozen=True)
+class FilePart:
+    path: str
+    world: str
+    split: str  # for episodes whose file does not name one
+    fold_seed: int | None = None  # if set, a dev fold is taken from train
+    moved: int = 0  # episodes of SHOT_SPLIT that go to train instead
+    shot_seed: int = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        named = stream_splits(self.path, get_world(self.world))
+        seen: set[str] = set()
+        for name, pairs in groupby(named, lambda pair: pair[0] or self.split):
+            if not SPLIT_NAME.fullmatch(name) or name in seen:
+                cause = f"split {excerpt(name)} is repeated, or has more than a-z, 0-9 and _"
+                raise located(self.path, cause)
+            seen.add(name)
+            shots = self._draw_shots() if self.moved and name == SHOT_SPLIT else set()
+            for number, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
+                placed = list(enumerate(episodes, number * CHUNK_EPISODES))
+                if moved := [episode for place, episode in placed if place in shots]:
+                    yield Chunk("train", _SHOT_CHUNKS + number, moved)
+                if kept := [episode for place, episode in placed if place not in shots]:
+                    yield from self._folded(Chunk(name, number, kept))
+        if self.moved and SHOT_SPLIT not in seen:
+            raise located(self.path, f"data.shots needs an {SHOT_SPLIT} split to draw from")
+
+    def _draw_shots(self) -> set[int]:
+        named = stream_splits(self.path, get_world(self.world))
+        count = sum((split or self.split) == SHOT_SPLIT for split, _ in named)
+        if self.moved >= count:
+            cause = f"{SHOT_SPLIT} has {count:,} examples, too few for {self.moved + 1:,} shots"
+            raise located(self.path, cause)
+        return set(random.Random(self.shot_seed).sample(range(count), self.moved))
+
+    def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
+        if self.fold_seed is None or chunk.split != "train":
+            yield chunk
+            return
+        # An id's hash decides, because episodes far apart in a file may share one.
+        draws = {e.id: stable_hash(self.fold_seed, e.id) for e in chunk.episodes}
+        if chunk.number == 0 and len(chunk.episodes) < CHUNK_EPISODES:
+            # This is the whole split, and may be so small that chance would leave dev empty.
+            count = min(len(draws) - 1, max(1, len(draws) * DEV_FOLD_PERCENT // 100))
+            dev = set(sorted(draws, key=draws.__getitem__)[:count])
+        else:
+            dev = {name for name, draw in draws.items() if draw % 100 < DEV_FOLD_PERCENT}
+        for split in ("train", "dev"):
+            if episodes := [e for e in chunk.episodes if (e.id in dev) == (split == "dev")]:
+                yield Chunk(split, chunk.number, episodes)
+
+
+@dataclass(frozen=True)
+class GeneratedPart:
+    dataset: str
+    options: GeneratorOptions
+    split: str
+    number: int
+    numbered_from: int = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        start = self.number * CHUNK_EPISODES
+        source = generated(self.dataset, self.options)
+        episodes = list(source.episodes(self.split, start, start + CHUNK_EPISODES))
+        yield Chunk(self.split, self.numbered_from + self.number, episodes)
+
+
+Part = FilePart | GeneratedPart
