@@ -91,7 +91,7 @@ class Rollout:
             start,
             shape_invariants=tf.nest.map_structure(_any_rows, start),
         )
-        return kept
+        return Progress(*kept)
 
     def _step(self, now: Progress, step: tf.Tensor) -> Progress:
         previous = tf.where(

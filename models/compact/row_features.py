@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from worldstep.models.compact.row_tables import NONE, RowTables
 from worldstep.models.policy import NO_ACTION, Past
@@ -118,7 +119,7 @@ class RowFeatures:
     def _twice(self, by_lag: tf.Tensor) -> tf.Tensor:
         return tf.concat([by_lag, self._by_number @ by_lag], axis=1)
 
-    def _part(self, part: np.ndarray) -> tf.Tensor:
+    def _part(self, part: NDArray[np.int32]) -> tf.Tensor:
         """int32[batch, turns]: one part of each earlier action."""
         return tf.gather(np.pad(part, (1, 0), constant_values=NONE), self._actions + 1)
 
@@ -129,7 +130,7 @@ class RowFeatures:
         return tf.ensure_shape(numbered, shape)
 
 
-def _of_actions(by_slot: tf.Tensor, slot: np.ndarray) -> tf.Tensor:
+def _of_actions(by_slot: tf.Tensor, slot: NDArray[np.int32]) -> tf.Tensor:
     """[batch, turns, slots] to [batch, turns, actions], with 0 where an action has no such slot."""
     chosen = (np.arange(by_slot.shape[2])[:, None] == slot).astype(np.float32)
     flat = tf.reshape(_floats(by_slot), [-1, by_slot.shape[2]]) @ chosen

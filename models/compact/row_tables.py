@@ -102,7 +102,7 @@ class RowTables:
             same(self.offset, self.offset),
             same(backwards, self.offset),
         ]
-        return np.stack(ways, axis=1).astype(np.float32)
+        return np.asarray(np.stack(ways, axis=1), np.float32)
 
     @cached_property
     def mirrored(self) -> NDArray[np.int32]:

@@ -1,6 +1,7 @@
 import random
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -153,8 +154,9 @@ def test_it_learns_a_world_whose_turns_take_several_actions(tmp_path, monkeypatc
     preparation = Preparation("counters", "all", 0, str(tmp_path), str(tmp_path / "questions"))
     chunks = [Chunk(split, 0, [episode() for _ in range(100)]) for split in ("train", "dev")]
     manifest = Manifest.merge(write_shards(chunk, preparation) for chunk in chunks)
+    keras.utils.set_random_seed(0)
     task = build_task(replace(POINTER, width=16, word_dropout=0.0), world, manifest)
-    training = TrainConfig(steps=200, batch_size=32, learning_rate=0.01)
+    training = TrainConfig(steps=300, batch_size=32, learning_rate=0.01)
     fit(task, tf.distribute.get_strategy(), str(tmp_path), training, 0, str(tmp_path / "logs"))
     actions, _ = follow(task, "1:0 2:3", ["twice east", "thrice west", "once east"], greedy=False)
     assert actions == ["add 2,add 2", "add 1,add 1,add 1", "add 2"]

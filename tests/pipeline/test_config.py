@@ -47,7 +47,7 @@ def test_a_presets_cost_is_the_one_that_was_measured(name):
         ("model.widht=8", "did you mean 'model.width'"),
         ("zzz=1", "unknown setting 'zzz'; choose from"),
         ("supervision=finl", "did you mean 'final'"),
-        ("model.kind=gpt", "choose from lstm_cnn, t5"),
+        ("model.kind=gpt", "choose from lstm_cnn, navigator, pointer, t5"),
         ("train=3", "is a section"),
         ("train.steps.more=3", "not a section"),
         ("train.steps=many", "train.steps must be a whole number, not 'many'"),
@@ -72,7 +72,7 @@ def test_settings_that_do_not_go_together(tmp_path):
     with pytest.raises(InputError, match="for scene, use the pointer"):
         with_set("dataset=scene", preset="gscan")
     with pytest.raises(InputError, match="for gscan, use the navigator"):
-        with_set("dataset=gscan", preset="scene")
+        with_set("dataset=gscan", "data.synthetic=0", preset="scene")
     with pytest.raises(InputError, match="gSCAN's train split is fixed"):
         with_set("data.synthetic=5", data=tmp_path)
     with pytest.raises(InputError, match="cannot generate episodes for toy:Lamps"):

@@ -10,14 +10,8 @@ from numpy.typing import NDArray
 
 from worldstep.data.generators.gscan.grammar import Command
 from worldstep.data.generators.gscan.oracle import route
-from worldstep.data.worlds.gscan import (
-    COLOURS,
-    COLUMN_STEP,
-    LIGHTEST_HEAVY,
-    ROW_STEP,
-    SHAPES,
-    SIZES,
-)
+from worldstep.data.worlds.gscan import COLOURS, LIGHTEST_HEAVY, SHAPES, SIZES
+from worldstep.data.worlds.spelling import COLUMN_STEP, ROW_STEP
 
 Integers = NDArray[Any]
 
