@@ -11,7 +11,7 @@ setup(
     package_dir={"worldstep": "src/worldstep"} | {f"worldstep.{layer}": layer for layer in LAYERS},
     package_data={
         "worldstep": ["py.typed"],
-        "worldstep.components.report": ["*.html"],
+        "worldstep.components.report": ["*.html", "*.js"],
         "worldstep.models": ["weights/*/*", "weights/*/*/*"],
         "worldstep.pipeline": ["presets/*.toml"],
     },

@@ -23,21 +23,25 @@ def predict_splits(model: str, questions: str, results: str) -> None:
     follower = Follower(model, warn=False)
     names = in_usual_order(gold_splits(questions))
     splits: dict[str, Any] = {}
+    shown: dict[str, Any] = {}  # what the report needs
     solved: list[tuple[Episode, Prediction]] = []
     tf.io.gfile.makedirs(os.path.join(results, PREDICTIONS))
     for name in names:
         report(Progress("Scoring", len(splits), len(names), name))
-        tally = Tally(follower.world)
+        tally = Tally(follower.world, details=True)
         with tf.io.gfile.GFile(os.path.join(results, PREDICTIONS, f"{name}.jsonl"), "wb") as file:
             for episodes in read_gold(questions, name):
                 for episode, prediction in zip(episodes, follower.stream(episodes), strict=True):
                     file.write(orjson.dumps(prediction.to_json()) + b"\n")
-                    if tally.add(episode, prediction) and name == "dev":
+                    if tally.add(episode, prediction).right and name == "dev":
                         solved = [min([*solved, (episode, prediction)], key=_awkwardness)]
         splits[name] = tally.metrics()
+        shown[name] = {"details": tally.details(), "examples": tally.examples()}
     report(Progress("Scoring", len(names), len(names)))
     example = next(({"episode": e.to_json(), "prediction": p.to_json()} for e, p in solved), None)
-    write_json(os.path.join(results, SCORES), {"splits": splits, "example": example})
+    write_json(
+        os.path.join(results, SCORES), {"splits": splits, "shown": shown, "example": example}
+    )
 
 
 def _awkwardness(pair: tuple[Episode, Prediction]) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import worldstep
 from worldstep.components import run_folder
 from worldstep.components.blessing import Verdict
-from worldstep.components.report.page import render_report
+from worldstep.components.report.page import run_page
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
 from worldstep.data.manifest import Manifest
@@ -61,7 +61,7 @@ def publish(
     repeatable = {"worldstep_version": worldstep.__version__} | asdict(config)
     write_json(os.path.join(staged, run_folder.CONFIG), repeatable)
     write_json(os.path.join(staged, run_folder.METRICS), metrics)
-    page = render_report(config, get_world(config.world_spec), metrics)
+    page = run_page(config, get_world(config.world_spec), metrics, scores["shown"])
     files.write_bytes(os.path.join(staged, run_folder.REPORT), page.encode())
     run_folder.commit_results(out)
 

@@ -153,7 +153,7 @@ def _find_files(dataset: str, world: str, config: DataConfig) -> Source:
     bundles: list[FilePart] = []
     for name in names:
         file = os.path.join(path, name)
-        split = _split_in_name(name, get_world(world).name)
+        split = split_in_name(name, get_world(world).name)
         if split is None or files.is_folder(file):
             continue
         if split not in USUAL_SPLITS and (fault := _first_fault(file, get_world(world))):
@@ -186,7 +186,7 @@ def _digest(*parts: object) -> str:
     return f"{stable_hash(*parts):016x}"
 
 
-def _split_in_name(name: str, world: str) -> str | None:
+def split_in_name(name: str, world: str) -> str | None:
     """None for another world's file, and for a variant such as `WORLD-train-orig`."""
     stem = name.lower().partition(".")[0].removeprefix(f"{world.lower()}-")
     stem = stem.removesuffix("_sequences")

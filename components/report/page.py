@@ -1,31 +1,92 @@
-"""One self-contained HTML page for a run."""
+"""One self-contained HTML page, for a run or for a file of predictions."""
 
 import json
+import os
 from dataclasses import asdict
 from importlib import resources
 from typing import Any
 
 import jinja2
 
-from worldstep.components.report.curve import learning_curve
-from worldstep.components.report.tables import data_note, example_frames, score_table
+from worldstep.components.analysis.published import published_scores
+from worldstep.components.metrics import EXAMPLES_KEPT
+from worldstep.components.report import tables
+from worldstep.components.report.browser import browser_data
 from worldstep.components.run_config import RunConfig
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.drawing import PALETTE
 
+Splits = dict[str, dict[str, Any]]
 
-def render_report(config: RunConfig, world: World, metrics: dict[str, Any]) -> str:
-    source = resources.files("worldstep.components.report").joinpath("page.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    header, rows = score_table(metrics["splits"])
-    return environment.from_string(source).render(
-        config=config,
-        metrics=metrics,
-        header=header,
-        rows=rows,
-        data_note=data_note(metrics["data"]),
-        curve=learning_curve(metrics["curve"], metrics["train"]["best_step"]),
-        frames=example_frames(world, metrics["example"]),
-        palette=PALETTE,
+
+def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Splits) -> str:
+    from worldstep.components.report.curve import learning_curve  # Matplotlib is slow to import
+
+    train, data = metrics["train"], metrics["data"]
+    origin = f" from {config.data.path}" if config.data.path else ""
+    return _page(
+        world,
+        metrics["splits"],
+        shown,
+        data["synthetic"],
+        title=config.preset,
+        about=(
+            f"{metrics['parameters']:,} parameters, trained for {train['steps']:,} steps in "
+            f"{train['seconds'] / 60:.1f} minutes on {data['episodes']['train']:,} episodes"
+            f"{origin}. Seed {config.seed}, labels: {config.supervision}."
+        ),
+        notes=list(filter(None, [tables.data_note(data), *data["warnings"]])),
+        serving=metrics["serving"]["reason"],
+        curve=learning_curve(metrics["curve"], train["best_step"]),
         settings=json.dumps(asdict(config), indent=2),
     )
+
+
+def score_page(
+    world: World,
+    split: str,
+    paths: list[str],
+    metrics: dict[str, Any],
+    shown: dict[str, Any],
+    comparison: dict[str, Any] | None,
+    synthetic: bool,
+) -> str:
+    """`paths` are the gold file's, and then the predictions'."""
+    gold, first, *second = paths
+    return _page(
+        world,
+        {split: metrics},
+        {split: shown},
+        synthetic,
+        title=os.path.basename(first),
+        about=f"{first}, scored against {gold}."
+        + "".join(f" The second system is {p}." for p in second),
+        notes=list(filter(None, [tables.data_note({"synthetic": synthetic, "generated": False})])),
+        comparison=comparison and tables.comparison_table(metrics, comparison),
+    )
+
+
+def _page(world: World, splits: Splits, shown: Splits, synthetic: bool, **parts: Any) -> str:
+    folder = resources.files("worldstep.components.report")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    details = {name: split["details"] for name, split in shown.items()}
+    absent = {"serving": "", "curve": None, "settings": None, "comparison": None}
+    return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
+        scores=tables.score_table(splits, details),
+        published=_beside_published(world, {} if synthetic else splits, shown),
+        analyses={name: tables.analysis_tables(splits[name], details[name]) for name in splits},
+        browser=browser_data(world, {name: split["examples"] for name, split in shown.items()}),
+        script=folder.joinpath("browser.js").read_text("utf-8"),
+        examples_kept=EXAMPLES_KEPT,
+        palette=PALETTE,
+        **(absent | parts),
+    )
+
+
+def _beside_published(world: World, splits: Splits, shown: Splits) -> tables.Table:
+    published = {
+        split: published_scores(world.name, split, world.layout.slots_in(first["episode"]["state"]))
+        for split in splits
+        for first in shown[split]["examples"][:1]
+    }
+    return tables.published_table(splits, {k: rows for k, rows in published.items() if rows})

@@ -3,9 +3,15 @@
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from worldstep.components.analysis.published import Published
 from worldstep.data.sources import SPLIT_LETTERS
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.drawing import Drawing
+
+Table = tuple[list[str], list[list[str]]]  # the header and the rows
+
+_FAULTS = ("missing", "unparsable", "without_actions")
+_STEPS_IN_A_CELL = 10
 
 
 class Frame(NamedTuple):
@@ -17,18 +23,72 @@ class Frame(NamedTuple):
     drawing: Drawing
 
 
-def score_table(splits: dict[str, dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows."""
-    columns = list(next(iter(splits.values())))
-    lettered = "exact_match" in columns
+def score_table(splits: dict[str, dict[str, Any]], details: dict[str, Any] | None = None) -> Table:
+    """With each split's `details`, the scores have their intervals."""
+    names = {name: None for metrics in splits.values() for name in metrics}
+    columns = sorted(names, key=lambda name: name not in ("count", *_FAULTS))
+    rows = []
+    for split, metrics in splits.items():
+        intervals = details[split]["intervals"] if details else {}
+        cells = [cell(metrics.get(name)) + _bracket(intervals.get(name)) for name in columns]
+        lettered = "exact_match" in names and split in SPLIT_LETTERS
+        rows.append([f"{split} ({SPLIT_LETTERS[split]})" if lettered else split, *cells])
+    return ["split", *columns], rows
+
+
+def analysis_tables(metrics: dict[str, Any], details: dict[str, Any]) -> list[Table]:
+    tables = []
+    if len(first_wrong := details["first_wrong_step"]) > 1:
+        columns = {"right": metrics.get("acc_by_step"), "episodes first wrong here": first_wrong}
+        given = {name: values for name, values in columns.items() if values}
+        steps = enumerate(zip(*given.values(), strict=True), start=1)
+        tables.append((["step", *given], [[str(step), *map(cell, row)] for step, row in steps]))
+    if slips := details["first_wrong_action"]:
+        rows = [[place, cell(count)] for place, count in slips.items()]
+        tables.append((["first wrong action", "episodes"], rows))
+    for facet, groups in details["slices"].items():
+        if len(groups) > 1:
+            rows = [[value, *map(cell, scores.values())] for value, scores in groups.items()]
+            tables.append(([facet, *next(iter(groups.values()))], rows))
+    return tables
+
+
+def comparison_table(first: dict[str, Any], comparison: dict[str, Any]) -> Table:
     rows = [
         [
-            f"{name} ({SPLIT_LETTERS[name]})" if lettered and name in SPLIT_LETTERS else name,
-            *(_cell(metrics[column]) for column in columns),
+            metric,
+            cell(first[metric]),
+            cell(comparison["second"][metric]),
+            f"{test['difference']:+.1f}{_bracket(test['interval'])}",
+            f"{test['first_better']:,} / {test['second_better']:,}",
+            f"{test['p_value']:.4f}",
         ]
-        for name, metrics in splits.items()
+        for metric, test in comparison["tests"].items()
+        if test
     ]
-    return ["split", *columns], rows
+    return ["metric", "first", "second", "difference", "episodes won", "paired p"], rows
+
+
+def published_table(
+    ours: dict[str, dict[str, Any]], published: dict[str, list[Published]]
+) -> Table:
+    """gSCAN's splits were all published, so they are columns. SCONE's rows each name their own."""
+    theirs = [row for rows in published.values() for row in rows]
+    if not theirs:
+        return [], []
+    if "exact_match" in theirs[0].scores:
+        systems = {"This system": {split: ours[split]["exact_match"] for split in published}}
+        for system, split, scores in theirs:
+            systems.setdefault(system, {})[split] = scores["exact_match"]
+        rows = [[name, *(cell(found.get(s)) for s in published)] for name, found in systems.items()]
+        return ["system", *(f"split {SPLIT_LETTERS[split]}" for split in published)], rows
+    mine = [Published("This system", split, ours[split]) for split in published]
+    names = list(theirs[0].scores)
+    rows = [
+        [f"{system}, on {split}", *(cell(scores[name]) for name in names)]
+        for system, split, scores in (*mine, *next(iter(published.values())))
+    ]
+    return ["system", *names], rows
 
 
 def data_note(data: dict[str, Any]) -> str:
@@ -63,9 +123,15 @@ def _briefly(actions: list[str]) -> str:
     return ", ".join(parts) or "no action"
 
 
-def _cell(value: Any) -> str:
+def _bracket(interval: list[float] | None) -> str:
+    return f" [{interval[0]:.1f}, {interval[1]:.1f}]" if interval else ""
+
+
+def cell(value: Any) -> str:
     if isinstance(value, list):
-        return "  ".join(map(_cell, value))
-    if value is None:
-        return "-"
+        return "  ".join(map(cell, value[:_STEPS_IN_A_CELL])) + " ..." * (
+            len(value) > _STEPS_IN_A_CELL
+        )
+    if value is None or isinstance(value, str):
+        return value or "-"
     return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"

@@ -9,8 +9,8 @@ from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt, located, unknown
 from worldstep.data.formats.episodes import parse_episode
 from worldstep.data.formats.fields import Reading, typed
-from worldstep.data.formats.gscan import parse_example
-from worldstep.data.formats.json_items import Item, holds_splits, json_items
+from worldstep.data.formats.gscan import parse_baseline_item, parse_example
+from worldstep.data.formats.json_items import Item, holds_splits, is_json, json_items
 from worldstep.data.formats.scone_json import parse_sequence
 from worldstep.data.formats.scone_tsv import parse_row, table_rows
 from worldstep.data.formats.text import TextFile, open_text
@@ -37,14 +37,23 @@ def read(
 
 
 def stream(
-    path: str, split: str | None = None, world: World | None = None, *, labels: bool = True
+    path: str,
+    split: str | None = None,
+    world: World | None = None,
+    *,
+    labels: bool = True,
+    for_scoring: bool = False,
 ) -> Iterator[Episode]:
-    """One split's episodes in order, with the states that their actions imply."""
+    """One split's episodes in order, with the states that their actions imply.
+
+    `for_scoring` saves the time of finding states in a world that is scored by its actions.
+    """
     reading = Reading(world, labels)
     with open_text(path) as file:
         episodes = (episode for _, episode in _parsed(_one_split(file, split), file, reading))
         for chunk in chunked(episodes, _REPLAY_CHUNK):
-            if reading.world and any(a is not None for e in chunk for a in e.actions):
+            wanted = reading.world and not (for_scoring and reading.world.scored_by == "actions")
+            if reading.world and wanted and any(a is not None for e in chunk for a in e.actions):
                 yield from (spelled(reading.world, trace) for trace in replay(reading.world, chunk))
             else:
                 yield from chunk
@@ -61,12 +70,8 @@ def has_splits(path: str) -> bool:
         return holds_splits(file)
 
 
-def _is_json(file: TextFile) -> bool:
-    return file.head.lstrip().startswith(("{", "["))
-
-
 def _items(file: TextFile) -> Iterator[Item]:
-    if _is_json(file):
+    if is_json(file):
         return json_items(file)
     return (Item(None, line, cells) for line, cells in table_rows(file))
 
@@ -93,7 +98,7 @@ def _one_split(file: TextFile, split: str | None) -> Iterator[Item]:
 def _parsed(
     items: Iterator[Item], file: TextFile, reading: Reading
 ) -> Iterator[tuple[str | None, Episode]]:
-    parse = _parse_object if _is_json(file) else parse_row
+    parse = _parse_object if is_json(file) else parse_row
     counts: Counter[str | None] = Counter()
     for split, line, value in items:
         reading.origin, reading.position = file.at(line), counts[split]
@@ -109,6 +114,8 @@ def _parsed(
 
 def _parse_object(value: Any, reading: Reading) -> Episode:
     fields = typed(value, dict, "an example")
+    if "input" in fields and "situation" in fields and "command" not in fields:
+        return parse_baseline_item(fields, reading)
     for keys, parse in _PARSERS:
         if not keys.isdisjoint(fields):
             return parse(fields, reading)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, excerpt
+from worldstep.data.limits import MAX_ACTIONS, MAX_TURNS, MAX_WORDS, at_most
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import BUILT_IN
 
@@ -49,6 +50,7 @@ class Reading:
         actions: Sequence[Any] = (),
         tags: dict[str, Any] | None = None,
     ) -> Episode:
+        at_most(MAX_TURNS, max(len(instructions), len(states)), "the episode has {} turns")
         if not self.labels:
             states, actions = (), ()
         world = self.world_of([state, *(text for text in states if isinstance(text, str))])
@@ -60,7 +62,7 @@ class Reading:
             self._first_state(world, state),
             [instruction(text, turn) for turn, text in enumerate(instructions)],
             [_gold_state(world, text) for text in states],
-            [_gold_actions(world, names) for names in actions],
+            [gold_actions(world, names) for names in actions],
             tags or {},
             self.origin,
         )
@@ -113,6 +115,7 @@ def instruction(text: Any, turn: int) -> str:
     words = typed(text, str, f"instruction {turn + 1}").split()
     if not words:
         raise InputError(f"instruction {turn + 1} is empty")
+    at_most(MAX_WORDS, len(words), "an instruction has {} words")
     return " ".join(words)
 
 
@@ -122,10 +125,9 @@ def _gold_state(world: World, text: Any) -> str | None:
     return world.canonical(text)
 
 
-def _gold_actions(world: World, names: Any) -> list[str] | None:
+def gold_actions(world: World, names: Any) -> list[str] | None:
     if names is None:
         return None
-    ids = [
-        world.action_id(typed(n, str, "an action")) for n in typed(names, list, "a turn's actions")
-    ]
+    at_most(MAX_ACTIONS, len(typed(names, list, "a turn's actions")), "a turn has {} actions")
+    ids = [world.action_id(typed(name, str, "an action")) for name in names]
     return [world.action_names[action] for action in ids]

@@ -1,13 +1,14 @@
 """gSCAN's official example. The objects' order and the target fields are never passed on."""
 
 import functools
+from itertools import takewhile
 from typing import Any
 
 import orjson
 
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.formats.fields import Reading, instruction, required, typed
+from worldstep.data.formats.fields import Reading, gold_actions, instruction, required, typed
 from worldstep.data.worlds.registry import BUILT_IN
 from worldstep.data.worlds.spelling import HEADINGS, MAX_GRID_SIDE, Grid
 
@@ -33,8 +34,7 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
 
     actions = None
     if reading.labels and fields.get("target_commands") is not None:
-        ids = [world.action_id(token) for token in _tokens(fields, "target_commands")]
-        actions = [world.action_names[action] for action in ids]
+        actions = list(_actions(tuple(_tokens(fields, "target_commands"))))
     command = instruction(" ".join(_tokens(fields, "command")).lower(), 0)
     return Episode(
         reading.identifier(fields.get("id")),
@@ -46,10 +46,35 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
     )
 
 
+def parse_baseline_item(fields: dict[str, Any], reading: Reading) -> Episode:
+    """The example that an item of the official baseline's predictions is for."""
+    situation = fields["situation"]
+    example = {
+        "id": fields.get("id"),
+        "command": baseline_tokens(fields.get("input")),
+        "situation": situation[0] if isinstance(situation, list) and situation else situation,
+        "target_commands": baseline_tokens(fields.get("target")),
+    }
+    return parse_example(example, reading)
+
+
+def baseline_tokens(tokens: Any) -> Any:
+    """Without the marks of the start, the end and padding, which some forks leave in."""
+    if not isinstance(tokens, list):
+        return tokens
+    ended = takewhile(lambda token: token != "<EOS>", tokens)
+    return [token for token in ended if token not in ("<SOS>", "<PAD>")]
+
+
 def _tokens(fields: dict[str, Any], key: str) -> list[str]:
     if isinstance(fields.get(key), list):
         return [typed(token, str, f"a token of {key!r}") for token in fields[key]]
     return [token for token in required(fields, key, str).split(",") if token.strip()]
+
+
+@functools.lru_cache(maxsize=2**12)
+def _actions(tokens: tuple[str, ...]) -> list[str]:
+    return gold_actions(_WORLD, list(tokens)) or []
 
 
 def _integer(fields: dict[str, Any], key: str, low: int, high: int) -> int:

@@ -14,6 +14,8 @@ import orjson
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.text import MAX_RECORD_CHARS, TextFile
 
+MAX_NESTING = 100
+
 _BLOCK_CHARS = 2**20
 _SPACE = re.compile(r"\s*")
 _SPLITS = re.compile(r'"examples"\s*:\s*\{\s*"[^"]*"\s*:\s*\[')
@@ -23,6 +25,10 @@ class Item(NamedTuple):
     split: str | None
     line: int
     value: Any
+
+
+def is_json(file: TextFile) -> bool:
+    return file.head.lstrip().startswith(("{", "["))
 
 
 def holds_splits(file: TextFile) -> bool:
@@ -42,7 +48,20 @@ def json_items(file: TextFile) -> Iterator[Item]:
                     value = orjson.loads(line)
                 except orjson.JSONDecodeError as error:
                     raise _malformed(file.at(number), error.msg) from None
+                if line.count("{") + line.count("[") > MAX_NESTING:
+                    _check_nesting(value, file.at(number))
                 yield Item(None, number, value)
+
+
+def _check_nesting(value: Any, origin: str) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        inside = (
+            x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list)
+        )
+        if not (level := [member for members in inside for member in members]):
+            return
+    raise _malformed(origin, f"a value is nested too deeply: over {MAX_NESTING} levels")
 
 
 def _malformed(origin: str, cause: str) -> InputError:
@@ -81,9 +100,12 @@ class _Window:
     def _item(self, split: str | None) -> Item:
         item = Item(split, self._line, self._value())
         try:
-            orjson.dumps(item.value)  # Python's decoder takes values that cannot be written back
+            text = orjson.dumps(item.value)  # Python's decoder takes what cannot be written back
         except orjson.JSONEncodeError as error:
+            _check_nesting(item.value, self._file.at(item.line))
             raise _malformed(self._file.at(item.line), str(error)) from None
+        if text.count(b"{") + text.count(b"[") > MAX_NESTING:
+            _check_nesting(item.value, self._file.at(item.line))
         return item
 
     def _keys(self) -> Iterator[str]:

@@ -11,6 +11,7 @@ from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, located
 from worldstep.data.formats.fields import Reading, is_state
 from worldstep.data.formats.text import TextFile
+from worldstep.data.limits import MAX_TURNS, at_most
 from worldstep.data.progress import log
 from worldstep.data.worlds.base import World
 
@@ -43,6 +44,7 @@ def parse_row(cells: list[str], reading: Reading) -> Episode:
     if written < 3:
         raise InputError(f"expected an id, a state and an instruction, but found {written} fields")
     instructions, states = cells[2:written:2], cells[3:written:2]
+    at_most(MAX_TURNS, len(instructions), "the episode has {} turns")
     if len(states) < len(instructions) and reading.labels:
         world = reading.world_of([cells[1], *states])
         # An empty last state is an empty field, whose separator editors tend to strip.

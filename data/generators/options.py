@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from worldstep.data.episode import Episode
-from worldstep.data.limits import at_least
+from worldstep.data.limits import MAX_TURNS, at_least, at_most
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class GeneratorOptions:
     def __post_init__(self) -> None:
         at_least(0, seed=self.seed, shots=self.shots)
         at_least(1, train_limit=self.train_limit, eval_limit=self.eval_limit, turns=self.turns)
+        at_most(MAX_TURNS, self.turns, "turns is {}")
 
     def limit(self, split: str) -> int | None:
         return self.train_limit if split == "train" else self.eval_limit

@@ -23,6 +23,7 @@ class Field:
     values: tuple[str, ...]
     visible: bool = True  # False hides it from policies
     ordered: bool = False  # its values run from least to most
+    spoken: tuple[str, ...] = ()  # its values in a state that is written in words, if they differ
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class World(abc.ABC):
     max_actions: int = 1  # in one turn
     scored_by: Literal["states", "actions"] = "states"
     phrases: tuple[str, ...] = ()  # several words that make one token
+    word_kinds: tuple[tuple[str, tuple[str, ...]], ...] = ()  # named groups, to slice scores by
     symmetries: tuple[tuple[str, ...], ...] = ()  # values that may be permuted, in text and state
     mirror_words: tuple[tuple[str, str], ...] = ()  # pairs that trade places if a row is reversed
     order_words: tuple[str, ...] = ()  # count from one end, so that a row cannot be reversed

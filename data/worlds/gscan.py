@@ -11,6 +11,8 @@ from worldstep.data.worlds.spelling import COLUMN_STEP, HEADINGS, ROW_STEP, Grid
 SIZES = (1, 2, 3, 4)
 SHAPES = ("square", "cylinder", "circle")
 COLOURS = ("red", "green", "yellow", "blue")
+VERBS = ("walk", "push", "pull")
+ADVERBS = ("cautiously", "hesitantly", "while spinning", "while zigzagging")
 LIGHTEST_HEAVY = 3
 
 SIZE, SHAPE, COLOUR, EFFORT, AGENT, HEADING = range(6)
@@ -37,7 +39,8 @@ class Gscan(World):
     example_state = "grid:6 agent:0,2,east 1,5:green,square,1 4,3:red,circle,3"
     max_actions = 120
     scored_by = "actions"
-    phrases = ("while spinning", "while zigzagging")
+    phrases = ADVERBS[2:]
+    word_kinds = (("verb", VERBS), ("adverb", ADVERBS))
 
     def transition(self, state: Array, move: Moves) -> Array:
         xp = namespace(state)

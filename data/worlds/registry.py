@@ -31,6 +31,10 @@ def get_world(spec: str) -> World:
         world = getattr(importlib.import_module(module_name), class_name)()
     except (ImportError, AttributeError, SyntaxError, TypeError) as error:
         raise InputError(f"cannot load the world {spec!r}: {error}") from None
+    return check_declared(world, spec)
+
+
+def check_declared(world: object, spec: str) -> World:
     if not isinstance(world, World):
         raise InputError(f"{spec!r} is not a subclass of worldstep.World")
     for attribute in ("name", "fields", "layout", "moves", "example_state"):

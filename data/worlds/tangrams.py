@@ -17,7 +17,7 @@ _WORDS = {word: (i + 1,) for words in ("01234", "abcde") for i, word in enumerat
 
 class Tangrams(World):
     name = "tangrams"
-    fields = (Field("piece", _NAMES),)
+    fields = (Field("piece", _NAMES, spoken=("zero", "one", "two", "three", "four")),)
     layout = Row(_WORDS, slots=PIECES)
     moves = (
         *(Action("remove", (place,)) for place in range(PIECES)),

@@ -8,6 +8,8 @@ import typer
 
 import worldstep
 from worldstep.data.errors import WorldstepError
+from worldstep.pipeline.cli import examining
+from worldstep.pipeline.cli.options import Dataset, File, Greedy, Model, OwnWorld, Split, Verbose
 
 app = typer.Typer(
     help="Train, evaluate and serve models that follow instructions and track a world's state.",
@@ -16,15 +18,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Model = Annotated[
-    str, typer.Argument(help="A dataset's name, a run's folder, or a SavedModel folder.")
-]
-Greedy = Annotated[bool, typer.Option("--greedy", help="Decode without the model's beam.")]
-File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes.")]
-Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]
-OwnWorld = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Show TensorFlow, Beam and TFX logs.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -139,9 +132,7 @@ def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
 
 @app.command()
 def generate(
-    dataset: Annotated[
-        str, typer.Argument(help="alchemy, scene, tangrams, gscan or gscan-length.")
-    ],
+    dataset: Dataset,
     out: Annotated[str, typer.Option(metavar="DIR", help="Gets SPLIT.jsonl.gz for each split.")],
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
     limit: Annotated[
@@ -162,6 +153,10 @@ def generate(
         options = GeneratorOptions(seed, limit, limit, shots, random_headings, turns)
         rows = [[path, f"{size:,}"] for path, size in write_dataset(dataset, options, out).items()]
         views.show_table(views.console_for(results), ["file", "episodes"], rows, text_columns=1)
+
+
+for command in (examining.score, examining.inspect, examining.download):
+    app.command()(command)
 
 
 def _write_lines(stream: TextIO, items: Iterable[Any]) -> None:

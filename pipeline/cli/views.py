@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from worldstep.components import run_folder
+from worldstep.components.report import tables
 from worldstep.components.report.tables import Frame, data_note, example_frames, score_table
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.drawing import PALETTE, Cell
@@ -65,6 +66,54 @@ def show_run(console: Console, world: World, metrics: dict[str, Any], out: str) 
         f"Report:     {os.path.join(out, run_folder.REPORT)}",
     )
     console.print("\n".join(filter(None, lines)), soft_wrap=True)
+
+
+def show_scores(
+    console: Console,
+    split: str,
+    metrics: dict[str, Any],
+    details: dict[str, Any],
+    comparison: dict[str, Any] | None,
+) -> None:
+    overall = {
+        name: value for name, value in metrics.items() if name != "acc_by_step" or len(value) == 1
+    }
+    shown = [score_table({split: overall}, {split: details})]
+    shown += [tables.comparison_table(metrics, comparison)] if comparison else []
+    for table in (*shown, *tables.analysis_tables(metrics, details)):
+        show_table(console, *table, text_columns=1)
+    console.print("Scores are percentages. Brackets hold a 95% bootstrap interval over episodes.")
+
+
+def show_inspection(console: Console, found: dict[str, Any]) -> None:
+    def table(title: str, rows: dict[str, dict[str, Any]]) -> None:
+        names = list({name: None for row in rows.values() for name in row})
+        cells = [[label, *(tables.cell(row.get(n)) for n in names)] for label, row in rows.items()]
+        if names:
+            show_table(console, [title, *(name.replace("_", " ") for name in names)], cells, 1)
+
+    for world, described in found["worlds"].items():
+        splits, overlap = described["splits"], described["overlap"]
+        console.print(world, style="bold")
+        table("split", {k: _counts(split) for k, split in splits.items()})
+        table("least / mean / most", {k: _spreads(split["lengths"]) for k, split in splits.items()})
+        table(
+            "the split's rule", {k: split["rule"] for k, split in splits.items() if "rule" in split}
+        )
+        table("overlap", {f"{row['split']} in {row['with']}": _counts(row) for row in overlap})
+        for split in splits.values():
+            for finding in split["findings"]:
+                console.print(finding, soft_wrap=True)
+    if found["passed_over"]:
+        console.print(f"Passed over {', '.join(found['passed_over'])}.", soft_wrap=True)
+
+
+def _counts(fields: dict[str, Any]) -> dict[str, int]:
+    return {name: value for name, value in fields.items() if isinstance(value, int)}
+
+
+def _spreads(lengths: dict[str, dict[str, float]]) -> dict[str, str]:
+    return {name: " / ".join(map(tables.cell, spread.values())) for name, spread in lengths.items()}
 
 
 def _cell(cell: Cell) -> Text:

@@ -8,12 +8,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from worldstep.components.inspection import inspect
     from worldstep.components.metrics import score
+    from worldstep.data.download import download
     from worldstep.data.episode import Episode, Prediction
     from worldstep.data.errors import InputError, WorldstepError
     from worldstep.data.formats.detect import read
     from worldstep.data.worlds.arrays import namespace, pick, put
     from worldstep.data.worlds.base import Action, Field, Moves, World
+    from worldstep.data.worlds.check import check_world
+    from worldstep.data.worlds.drawing import Glyph
     from worldstep.data.worlds.registry import get_world
     from worldstep.data.worlds.spelling import Grid, Row
     from worldstep.models.follower import Follower, load
@@ -22,6 +26,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "components.inspection": ("inspect",),
+    "data.download": ("download",),
+    "data.worlds.check": ("check_world",),
+    "data.worlds.drawing": ("Glyph",),
     "components.metrics": ("score",),
     "data.episode": ("Episode", "Prediction"),
     "data.errors": ("InputError", "WorldstepError"),
@@ -39,6 +47,7 @@ __all__ = [
     "Episode",
     "Field",
     "Follower",
+    "Glyph",
     "Grid",
     "InputError",
     "Moves",
@@ -46,7 +55,10 @@ __all__ = [
     "Row",
     "World",
     "WorldstepError",
+    "check_world",
+    "download",
     "get_world",
+    "inspect",
     "load",
     "namespace",
     "pick",

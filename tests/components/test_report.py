@@ -1,7 +1,8 @@
+import pytest
+
 from worldstep import get_world
-from worldstep.components.report.page import render_report
+from worldstep.components.analysis.published import published_scores
 from worldstep.components.report.tables import frames, score_table
-from worldstep.pipeline.config import load_config
 
 
 def pictured(name, state):
@@ -39,21 +40,27 @@ def test_only_gscan_splits_have_letters():
     assert score_table({"test": {"count": 1, "acc_all": None}})[1] == [["test", "1", "-"]]
 
 
-def test_the_page_escapes_users_text_and_labels_synthetic_data():
-    point = [{"step": 1, "loss": 1.0, "exact": 0.0}]
-    metrics = {
-        "parameters": 1,
-        "train": {"steps": 1, "seconds": 1.0, "best_step": 1},
-        "splits": {"dev": {"count": 1, "acc_all": 100.0}},
-        "data": {"synthetic": True, "generated": False, "episodes": {"train": 1}, "warnings": []},
-        "serving": {"reason": "Pushed."},
-        "curve": {"train": point, "dev": point},
-        "example": {
-            "episode": {"state": "1:0", "instructions": ["<script>drop it</script>"]},
-            "prediction": {"states": [""]},
-        },
+def test_a_column_that_only_some_splits_have():
+    splits = {
+        "dev": {"count": 2, "acc_all": 50.0},
+        "test": {"count": 3, "missing": 1, "acc_all": 0.0},
     }
-    page = render_report(load_config("tangrams-t5"), get_world("tangrams"), metrics)
-    assert "&lt;script&gt;drop it" in page
-    assert "<script" not in page
-    assert "Synthetic, templated episodes" in page
+    assert score_table(splits) == (
+        ["split", "count", "missing", "acc_all"],
+        [["dev", "2", "-", "50.0"], ["test", "3", "1", "0.0"]],
+    )
+
+
+@pytest.mark.parametrize(
+    ("world", "split", "slots", "first"),
+    [
+        ("gscan", "situational_1", 36, ("situational_1", {"exact_match": 0})),
+        ("gscan", "target_lengths", 144, ("target_lengths", {"exact_match": 2.1})),
+        ("gscan", "test", 144, None),
+        ("gscan", "dev", 36, None),
+        ("scene", "dev", 10, ("test", {"acc_final": 72.9, "acc_all": 84.9})),
+        ("lamps", "test", 3, None),
+    ],
+)
+def test_published_scores_name_their_own_split(world, split, slots, first):
+    assert next((found[1:] for found in published_scores(world, split, slots)), None) == first

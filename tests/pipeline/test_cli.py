@@ -1,16 +1,10 @@
 import json
-import subprocess
-import sys
 
 import pytest
+from command import cli
 from toy import lamp_episodes, write_lamps, write_lines
 
 import worldstep
-
-
-def cli(*arguments, cwd=None, python=()):
-    command = [sys.executable, *python, "-m", "worldstep", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
 def assert_refused(result, cause):
@@ -80,9 +74,19 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
     assert "6/6" in messages
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["presets"], ["convert", "a.tsv"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["presets"],
+        ["convert", "a.tsv"],
+        ["score", "a.tsv", "p.jsonl"],
+        ["inspect", "a.tsv"],
+    ],
+)
 def test_light_commands_do_not_import_tensorflow(tmp_path, arguments):
     (tmp_path / "a.tsv").write_text("a\t1:0 2:1\tswap\t1:1 2:0\n")
+    (tmp_path / "p.jsonl").write_text('{"id": "a", "states": ["1:1"]}')
     result = cli(*arguments, cwd=tmp_path, python=["-X", "importtime"])
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0
@@ -102,6 +106,10 @@ def test_light_commands_do_not_import_tensorflow(tmp_path, arguments):
         ("convert bad.tsv", "bad.tsv, line 2: bad tangrams state"),
         ("convert .", "this is a folder"),
         ("predict nowhere bad.tsv", "nowhere: no such model"),
+        ("score bad.tsv bad.tsv", "bad.tsv, line 1: predictions must be JSON"),
+        ("score bad.tsv other --report ./bad.tsv", "would replace a file that is being scored"),
+        ("inspect bad.tsv", "bad.tsv, line 2: bad tangrams state"),
+        ("download gscam", "did you mean 'gscan'?"),
         ("generate gscam --out out", "did you mean 'gscan'?"),
     ],
 )

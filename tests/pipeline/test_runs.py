@@ -73,8 +73,9 @@ def test_a_run_leaves_its_folder(first_run, data, tfx):
 
     page = (out / "report.html").read_text()
     assert "<svg" in page
-    assert "<td>100.0</td>" in page
+    assert "<td>100.0 [100.0, 100.0]</td>" in page
     assert "src=" not in page
+    assert "flip the left lamp" in page
 
     episodes = worldstep.read(data / "test.jsonl", world="toy:Lamps")
     served = worldstep.load(out / "serving" / str(metrics["serving"]["version"])).predict(episodes)

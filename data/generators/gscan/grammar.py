@@ -3,11 +3,9 @@
 from itertools import product
 from typing import NamedTuple
 
-from worldstep.data.worlds.gscan import COLOURS, SHAPES
+from worldstep.data.worlds.gscan import ADVERBS, COLOURS, SHAPES, VERBS
 
-VERBS = ("walk", "push", "pull")
 SIZE_WORDS = ("big", "small")
-ADVERBS = ("cautiously", "hesitantly", "while spinning", "while zigzagging")
 
 
 class Command(NamedTuple):

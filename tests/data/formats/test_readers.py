@@ -161,6 +161,13 @@ MALFORMED = [
     (lines(gscan_example(situation=OFF_GRID)), "line 1: 'row' must be .* from 0 to 3, not 4"),
     ('[\n{"state": "1:0", "instructions": ["a"]},\n{"state": oops}]', "line 3: malformed JSON"),
     ("[" * 100_000, "nested too deeply"),
+    (lines(GOOD | {"tags": {"a": json.loads("[" * 150 + "]" * 150)}}), "line 1: .*over 100 levels"),
+    (json.dumps([GOOD | {"tags": {"a": json.loads("[" * 300 + "]" * 300)}}]), "over 100 levels"),
+    (lines(GOOD | {"instructions": ["a"] * 10_001}), "10,001 turns, and the limit is 10,000"),
+    (lines(GOOD | {"instructions": ["a " * 2001]}), "2,001 words, and the limit is 2,000"),
+    (lines(gscan_example(target_commands="stay," * 10_001)), "line 1: a turn has 10,001 actions"),
+    (lines(gscan_example(situation=OFF_GRID | {"grid_size": 65})), "from 1 to 64, not 65"),
+    ("a" * (2**24 + 1), "line 1: the line has over 16,777,216 characters"),
 ]
 
 

@@ -1,0 +1,91 @@
+// The browser of examples. Users' text is only ever set as textContent.
+"use strict";
+const data = JSON.parse(document.getElementById("examples").textContent);
+const part = (id) => document.getElementById(id);
+let shown = [], chosen = 0, frames = [], at = 0;
+
+function element(tag, text, className) {
+  const made = document.createElement(tag);
+  if (text !== undefined) made.textContent = text;
+  if (className) made.className = className;
+  return made;
+}
+
+// A frame is one step of one turn. The side with fewer steps waits at its last.
+function framesOf(example) {
+  const all = [{ turn: -1, step: 0 }];
+  example.turns.forEach((turn, index) => {
+    const steps = Math.max(turn.predicted.length, turn.gold.length);
+    for (let step = 0; step < steps; step++) all.push({ turn: index, step });
+  });
+  return all;
+}
+
+function sideAt(side, example, frame) {
+  const steps = frame.turn < 0 ? [] : example.turns[frame.turn][side];
+  const now = steps[Math.min(frame.step, steps.length - 1)];
+  return { steps, now, picture: data.pictures[now ? now.picture : example.start] };
+}
+
+function drawSide(side, example, frame) {
+  const { steps, now, picture } = sideAt(side, example, frame);
+  const gold = sideAt("gold", example, frame).picture;
+  const table = element("table", undefined, data.grid ? "grid" : "");
+  (picture ? picture.rows : []).forEach((row, down) => {
+    table.insertRow().append(...row.map((cell, across) => {
+      const made = element("td", undefined, gold && gold.rows[down]?.[across] !== cell ? "differs" : "");
+      made.append(...data.cells[cell].map(([text, colour]) => element("span", text, colour)));
+      return made;
+    }));
+  });
+  const absent = side === "gold" ? "Not labelled." : "No valid state.";
+  part(side + "-picture").replaceChildren(table);
+  part(side + "-state").textContent = picture ? picture.text : absent;
+  const ended = frame.step >= steps.length;
+  const count = steps.length > 1 ? ` (${frame.step + 1} of ${steps.length})` : "";
+  part(side + "-action").textContent = !now ? "start" : ended ? "(has ended)" : now.action + count;
+}
+
+function go(frame) {
+  at = Math.max(0, Math.min(frame, frames.length - 1));
+  part("step").value = at;
+  part("back").disabled = at === 0;
+  part("forward").disabled = at === frames.length - 1;
+  [...part("said").children].forEach((item, turn) => item.classList.toggle("now", turn === frames[at].turn));
+  for (const side of ["predicted", "gold"]) drawSide(side, shown[chosen], frames[at]);
+}
+
+function choose(index) {
+  chosen = index;
+  const example = shown[index];
+  frames = framesOf(example);
+  part("step").max = frames.length - 1;
+  part("fault").textContent = example.fault && `Prediction: ${example.fault.replace("_", " ")}.`;
+  part("said").replaceChildren(...example.turns.map((turn, number) => {
+    const item = element("li", turn.said, turn.right === null ? "" : turn.right ? "right" : "wrong");
+    item.onclick = () => go(frames.findLastIndex((frame) => frame.turn === number));
+    return item;
+  }));
+  go(0);
+}
+
+function filter() {
+  const outcome = part("outcome").value;
+  shown = data.examples.filter((example) => example.split === part("split").value
+    && (outcome === "all" || example.right === (outcome === "right")));
+  part("example").replaceChildren(...shown.map((example) =>
+    element("option", `${example.right ? "✓" : "✗"} ${example.id}: ${example.turns[0].said}`)));
+  part("viewer").hidden = !shown.length;
+  part("nothing").hidden = shown.length > 0;
+  if (shown.length) choose(0);
+}
+
+for (const split of new Set(data.examples.map((example) => example.split))) {
+  part("split").append(new Option(split, split));
+}
+part("split").onchange = part("outcome").onchange = filter;
+part("example").onchange = () => choose(part("example").selectedIndex);
+part("step").oninput = () => go(Number(part("step").value));
+part("back").onclick = () => go(at - 1);
+part("forward").onclick = () => go(at + 1);
+filter();

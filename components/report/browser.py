@@ -1,0 +1,89 @@
+"""The data behind the report's browser: examples, as pictures after every action."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from worldstep.components.analysis import judging
+from worldstep.data.episode import Episode, Prediction
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.drawing import Glyph
+from worldstep.data.worlds.spelling import Grid, State
+
+_CELLS_A_SIDE = 20_000  # of one example's pictures; a longer story shows only how its turns end
+_MOST_TURNS = 50
+
+Step = dict[str, Any]
+
+
+class Pictures:
+    """Draws each distinct state once, as rows of indices into a list of distinct cells."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._cells: dict[tuple[Glyph, ...], int] = {}
+        self._numbers: dict[bytes, int] = {}
+        self._pictures: list[dict[str, Any]] = []
+
+    def number(self, state: State) -> int:
+        if (key := state.tobytes()) not in self._numbers:
+            self._numbers[key] = len(self._pictures)
+            rows = [
+                [self._cells.setdefault(tuple(cell), len(self._cells)) for cell in row]
+                for row in self._world.draw(state)
+            ]
+            self._pictures.append({"text": self._world.format(state), "rows": rows})
+        return self._numbers[key]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"cells": list(self._cells), "pictures": self._pictures}
+
+
+def browser_data(world: World, examples: dict[str, Iterable[dict[str, Any]]]) -> dict[str, Any]:
+    """`examples` has, for each split, episodes with their predictions."""
+    pictures = Pictures(world)
+    shown = [
+        {"split": split} | _example(world, pictures, item)
+        for split, items in examples.items()
+        for item in items
+    ]
+    return {"examples": shown, "grid": isinstance(world.layout, Grid)} | pictures.to_json()
+
+
+def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
+    episode = Episode(**item["episode"])
+    prediction = item["prediction"] and Prediction(**item["prediction"])
+    judged = judging.judge(world, episode, prediction)
+    answers = prediction or Prediction(episode.id), judging.gold_of(episode)
+    predicted, gold = (_story(world, pictures, episode, answer) for answer in answers)
+    turns = zip(episode.instructions[:_MOST_TURNS], judged.verdicts, predicted, gold, strict=False)
+    return {
+        "id": episode.id,
+        "right": judged.right,
+        "fault": judged.fault,
+        "start": pictures.number(world.parse(episode.state)),
+        "turns": [dict(zip(("said", "right", "predicted", "gold"), t, strict=True)) for t in turns],
+    }
+
+
+def _story(
+    world: World, pictures: Pictures, episode: Episode, answer: Prediction
+) -> list[list[Step]]:
+    """For each turn, its steps: an action and the picture after it, which may not be known."""
+    actions = judging.predicted_actions(world, episode, answer)[:_MOST_TURNS]
+    played = judging.play(world, episode.state, actions)
+    cells = sum(len(states) * len(states[0]) for states in played if states)
+    written = any(state is not None for state in answer.states) and world.scored_by == "states"
+    stated = judging.predicted_states(world, episode, answer) if written or None in played else []
+
+    def turn(number: int, names: list[str] | None, states: list[State] | None) -> list[Step]:
+        whole = ", ".join(names) if names else "no action" if names == [] else ""
+        if written or states is None:
+            text = stated[number]
+            end = None if text is None else pictures.number(world.parse(text))
+            return [{"action": whole, "picture": end}]
+        if not names or cells > _CELLS_A_SIDE:
+            return [{"action": whole, "picture": pictures.number(states[-1])}]
+        pairs = zip(names, states[1:], strict=True)
+        return [{"action": name, "picture": pictures.number(state)} for name, state in pairs]
+
+    return [turn(number, *pair) for number, pair in enumerate(zip(actions, played, strict=True))]

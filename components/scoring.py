@@ -1,0 +1,37 @@
+"""Scores prediction files against a gold file."""
+
+import os
+from typing import Any
+
+from worldstep.components.metrics import Tally, tally_systems
+from worldstep.data.formats.detect import stream
+from worldstep.data.formats.predictions import read_predictions
+from worldstep.data.progress import log
+from worldstep.data.sources import split_in_name
+from worldstep.data.worlds.registry import get_world
+
+_FAULTS = {
+    "missing": "have no prediction",
+    "unparsable": "have an answer that is absent, illegal or does not parse",
+    "without_actions": "have states but no actions, which exact match needs",
+}
+
+
+def score_files(
+    gold: str, predictions: list[str], split: str | None, world: str | None
+) -> tuple[Tally, dict[str, Any] | None]:
+    """The first file's tally and, if there are two, their comparison."""
+    episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
+    systems = [read_predictions(path) for path in predictions]
+    tally, comparison = tally_systems(episodes, systems, world, details=True)
+    each = [tally.metrics(), *([comparison["second"]] if comparison else [])]
+    for path, metrics in zip(predictions, each, strict=True):
+        for fault in filter(metrics.get, _FAULTS):
+            counts = f"{metrics[fault]:,} of {metrics['count']:,} episodes"
+            log.warning("%s: %s %s. That counts as wrong.", path, counts, _FAULTS[fault])
+    return tally, comparison
+
+
+def split_name(gold: str, split: str | None, world: str) -> str:
+    name = os.path.basename(gold)
+    return split or split_in_name(name, world) or name

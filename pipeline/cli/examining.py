@@ -1,0 +1,80 @@
+"""The commands for other people's files: `score`, `inspect` and `download`."""
+
+import json
+import os
+from typing import Annotated
+
+import typer
+
+from worldstep.data.errors import InputError
+from worldstep.pipeline.cli.options import AsJson, Dataset, File, OwnWorld, Split
+
+
+def score(
+    gold: File,
+    predictions: Annotated[str, typer.Argument(help="Our JSON lines, or the gSCAN baseline's.")],
+    other: Annotated[str | None, typer.Argument(help="A second system, to compare with.")] = None,
+    as_json: AsJson = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="With --json: add the intervals and analyses.")
+    ] = False,
+    report: Annotated[str | None, typer.Option(metavar="FILE", help="Write an HTML page.")] = None,
+    split: Split = None,
+    world: OwnWorld = None,
+) -> None:
+    """Score any system's predictions, or compare two systems."""
+    from worldstep.components.scoring import score_files, split_name
+    from worldstep.data import files
+    from worldstep.pipeline.cli import terminal, views
+
+    paths = [gold, predictions, *([other] if other else [])]
+    if report and os.path.realpath(report) in map(os.path.realpath, paths):
+        raise InputError(f"{report}: the report would replace a file that is being scored")
+    with terminal.reporting(verbose=False) as results:
+        tally, comparison = score_files(gold, paths[1:], split, world)
+        name = split_name(gold, split, tally.world.name)
+        metrics, analyses = tally.metrics(), tally.details()
+        if as_json:
+            extra = (analyses if details else {}) | ({"comparison": comparison} if other else {})
+            print(json.dumps(metrics | extra), file=results)
+        else:
+            views.show_scores(views.console_for(results), name, metrics, analyses, comparison)
+        if report:
+            from worldstep.components.report.page import score_page
+
+            shown = {"details": analyses, "examples": tally.examples()}
+            page = score_page(tally.world, name, paths, metrics, shown, comparison, tally.synthetic)
+            files.write_bytes(report, page.encode())
+
+
+def inspect(
+    path: Annotated[str, typer.Argument(help="A file, or a folder of splits.")],
+    as_json: AsJson = False,
+    world: OwnWorld = None,
+) -> None:
+    """Count a dataset's episodes, and find its faults and the overlap between its splits."""
+    from worldstep.components import inspection
+    from worldstep.pipeline.cli import terminal, views
+
+    with terminal.reporting(verbose=False) as results:
+        found = inspection.inspect(path, world)
+        if as_json:
+            print(json.dumps(found), file=results)
+        else:
+            views.show_inspection(views.console_for(results), found)
+
+
+def download(
+    dataset: Dataset,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: in the cache.")] = None,
+    mirror: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="WORLDSTEP_MIRROR", help="In place of the real hosts."),
+    ] = None,
+) -> None:
+    """Fetch and verify the published data, and print its folder."""
+    from worldstep.data import download as fetching
+    from worldstep.pipeline.cli import terminal
+
+    with terminal.reporting(verbose=False) as results:
+        print(fetching.download(dataset, out, mirror=mirror), file=results)
