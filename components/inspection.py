@@ -12,7 +12,7 @@ from worldstep.data import files
 from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.progress import log
-from worldstep.data.sources import USUAL_SPLITS, in_usual_order, split_in_name
+from worldstep.data.sources import in_usual_order, is_split, split_in_name
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import BUILT_IN, get_world
 
@@ -57,7 +57,7 @@ def _files(path: str, world: World | None) -> tuple[list[tuple[str, str]], list[
     readable = [
         (file, split)
         for file, split in found
-        if split and not files.is_folder(file) and (split in USUAL_SPLITS or _reads(file, world))
+        if split and not files.is_folder(file) and is_split(file, split, world)
     ]
     plain = [(file, split) for file, split in readable if not has_splits(file)]
     taken = plain if any(split == "train" for _, split in plain) else readable
@@ -72,14 +72,6 @@ def _split(name: str, world: World | None) -> str | None:
     return next(filter(None, (split_in_name(name, each) for each in worlds)), None)
 
 
-def _reads(file: str, world: World | None) -> bool:
-    try:
-        next(stream_splits(file, world))
-    except InputError:
-        return False
-    return True
-
-
 def _overlap(splits: dict[str, Census]) -> Iterator[dict[str, Any]]:
     """How many of each split's episodes are also in train, or in dev, in each sense."""
     order = in_usual_order(splits)
@@ -87,5 +79,10 @@ def _overlap(splits: dict[str, Census]) -> Iterator[dict[str, Any]]:
     for index, seen in enumerate(order):
         for split in order[index + 1 :] if seen in _SELECTING else ():
             senses = [name for name in hashes[split] if name != "id" and name in hashes[seen]]
-            shared = {s: int(np.isin(hashes[split][s], hashes[seen][s]).sum()) for s in senses}
-            yield {"split": split, "with": seen} | {f"same_{s}": n for s, n in shared.items()}
+            shared = {sense: np.isin(hashes[split][sense], hashes[seen][sense]) for sense in senses}
+            yield {
+                "split": split,
+                "with": seen,
+                **{f"same_{sense}": int(rows.sum()) for sense, rows in shared.items()},
+                "findings": splits[split].naming(shared["episode"], f"is also in {seen}"),
+            }

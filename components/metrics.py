@@ -10,6 +10,7 @@ from worldstep.components.analysis.judging import (
     gold_of,
     judge,
     predicted_states,
+    why_unparsable,
 )
 from worldstep.components.analysis.slices import Slices, label, span
 from worldstep.components.analysis.statistics import interval, metric_names, paired, summary
@@ -37,14 +38,14 @@ def score(
     pool = Predictions()
     for prediction in predictions:
         pool.add(prediction)
-    tally, _ = tally_systems(episodes, [pool], world, details)
+    (tally,), _ = tally_systems(episodes, [pool], world, details)
     return tally.metrics() | (tally.details() if details else {})
 
 
 def tally_systems(
     episodes: Iterable[Episode], systems: Sequence[Predictions], world: str | None, details: bool
-) -> tuple["Tally", dict[str, Any] | None]:
-    """The first system's tally and, if there is a second, how the two compare."""
+) -> tuple[list["Tally"], dict[str, Any] | None]:
+    """Each system's tally and, if there are two, how they compare."""
     tallies: list[Tally] = []
     pairs: Counter[Any] = Counter()
     seen: set[str] = set()
@@ -64,9 +65,9 @@ def tally_systems(
     if not tallies:
         raise InputError("there are no episodes to score")
     if len(tallies) == 1:
-        return tallies[0], None
+        return tallies, None
     tests = {metric: paired(metric, pairs) for metric in metric_names(tallies[0].world)}
-    return tallies[0], {"second": tallies[1].metrics(), "tests": tests}
+    return tallies, {"second": tallies[1].metrics(), "tests": tests}
 
 
 class Tally:
@@ -75,6 +76,8 @@ class Tally:
     def __init__(self, world: World, details: bool) -> None:
         self.world = world
         self.synthetic = False
+        self.unlabelled = 0
+        self.first_unparsable = ""  # its id and the cause
         self._outcomes: Counter[Verdicts] = Counter()
         self._faults: Counter[str] = Counter()
         self._slips: Counter[tuple[int, int]] = Counter()
@@ -90,6 +93,10 @@ class Tally:
         self._faults[judged.fault] += 1
         if judged.first_wrong_action:
             self._slips[span(judged.first_wrong_action, exact_to=3)] += 1
+        self.unlabelled += True not in judged.verdicts and False not in judged.verdicts
+        if prediction and judged.fault == "unparsable" and not self.first_unparsable:
+            cause = why_unparsable(self.world, episode, prediction)
+            self.first_unparsable = f"{excerpt(episode.id)}: {cause}"
         self.synthetic |= episode.tags.get("source") == SYNTHETIC
         if prediction and judged.fault == "without_actions":
             ends = [

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from worldstep.components.metrics import Tally, tally_systems
+from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import stream
 from worldstep.data.formats.predictions import read_predictions
 from worldstep.data.progress import log
@@ -23,13 +24,22 @@ def score_files(
     """The first file's tally and, if there are two, their comparison."""
     episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
     systems = [read_predictions(path) for path in predictions]
-    tally, comparison = tally_systems(episodes, systems, world, details=True)
-    each = [tally.metrics(), *([comparison["second"]] if comparison else [])]
-    for path, metrics in zip(predictions, each, strict=True):
+    tallies, comparison = tally_systems(episodes, systems, world, details=True)
+    first = tallies[0]
+    lacks = f"gold {first.world.scored_by}"
+    if first.unlabelled == first.metrics()["count"]:
+        raise InputError(f"{gold}: no episode has {lacks} to score against")
+    if first.unlabelled:
+        log.warning("%s: %s episodes have no %s.", gold, f"{first.unlabelled:,}", lacks)
+    for path, system, tally in zip(predictions, systems, tallies, strict=True):
+        metrics = tally.metrics()
+        if system.positional:
+            log.warning("%s: predictions without an id are matched by their position.", path)
         for fault in filter(metrics.get, _FAULTS):
             counts = f"{metrics[fault]:,} of {metrics['count']:,} episodes"
-            log.warning("%s: %s %s. That counts as wrong.", path, counts, _FAULTS[fault])
-    return tally, comparison
+            example = f" The first is {tally.first_unparsable}." * (fault == "unparsable")
+            log.warning("%s: %s %s. That counts as wrong.%s", path, counts, _FAULTS[fault], example)
+    return first, comparison
 
 
 def split_name(gold: str, split: str | None, world: str) -> str:

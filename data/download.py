@@ -76,6 +76,9 @@ def _take(offer: Offer, fetched: Path, target: Path, mirror: str | None) -> None
 
 def _fetch(remote: Remote, fetched: Path, mirror: str | None) -> None:
     url = f"{mirror.rstrip('/')}/{remote.name}" if mirror else remote.url
+    held = fetched / remote.name
+    if remote.sha256 and held.exists() and files.digest(str(held)) != remote.sha256:
+        log.warning("%s does not have the published checksum, so it is fetched again.", held)
     pooch.get_logger().disabled = True
     store = pooch.create(
         fetched,
@@ -127,7 +130,9 @@ def _unpack(archive: Path, members: dict[str, str | None], target: Path) -> None
 def _place(source: IO[bytes], path: Path, sha256: str | None, size: int) -> None:
     """Writes a file whole or not at all, and never over another."""
     if path.exists():
-        if path.stat().st_size == size and sha256 in (None, sha256 and files.digest(str(path))):
+        if path.stat().st_size == size and files.digest(str(path)) == (
+            sha256 or files.digest_of(source)
+        ):
             return
         raise InputError(f"{path}: this is not the published file; move it away, and try again")
     path.parent.mkdir(parents=True, exist_ok=True)

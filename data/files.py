@@ -57,10 +57,14 @@ def open_binary(path: str) -> IO[bytes]:
 
 
 def digest(path: str) -> str:
-    sha = hashlib.sha256()
     with open_binary(path) as file:
-        while block := file.read(2**20):
-            sha.update(block)
+        return digest_of(file)
+
+
+def digest_of(file: IO[bytes]) -> str:
+    sha = hashlib.sha256()
+    while block := file.read(2**20):
+        sha.update(block)
     return sha.hexdigest()
 
 

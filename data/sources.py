@@ -156,9 +156,7 @@ def _find_files(dataset: str, world: str, config: DataConfig) -> Source:
         split = split_in_name(name, get_world(world).name)
         if split is None or files.is_folder(file):
             continue
-        if split not in USUAL_SPLITS and (fault := _first_fault(file, get_world(world))):
-            if name.lower().endswith(_DATA_SUFFIXES):
-                log.warning("Not taken as a split: %s", fault)
+        if not is_split(file, split, get_world(world)):
             continue
         if has_splits(file):
             bundles.append(FilePart(file, world, "train"))
@@ -193,9 +191,14 @@ def split_in_name(name: str, world: str) -> str | None:
     return stem if SPLIT_NAME.fullmatch(stem) else None
 
 
-def _first_fault(path: str, world: World) -> InputError | None:
+def is_split(path: str, split: str, world: World | None) -> bool:
+    """A file with an unusual name is a split only if it begins like one."""
+    if split in USUAL_SPLITS:
+        return True
     try:
         next(stream_splits(path, world))
-    except InputError as error:
-        return error
-    return None
+    except InputError as fault:
+        if path.lower().endswith(_DATA_SUFFIXES):
+            log.warning("Not taken as a split: %s", fault)
+        return False
+    return True

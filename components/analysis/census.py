@@ -26,9 +26,10 @@ class Census:
         self._findings: dict[str, list[str]] = defaultdict(list)
         self._hashes: dict[str, array[int]] = defaultdict(lambda: array("q"))
         self._waiting: list[Episode] = []
+        self._file, self._lines = "", array("q")
 
     def add(self, episode: Episode) -> None:
-        turns = len(episode.instructions)
+        turns, said = len(episode.instructions), tuple(map(str.casefold, episode.instructions))
         labels = list(zip(episode.states, episode.actions, strict=True))
         self._counts.update(
             episodes=1, turns=turns, labelled_turns=turns - labels.count((None, None))
@@ -37,11 +38,13 @@ class Census:
         self._lengths["words"].update(len(text.split()) for text in episode.instructions)
         self._lengths["actions"].update(len(turn) for turn in episode.actions if turn is not None)
         self._hashes["id"].append(hash(episode.id))
-        self._hashes["episode"].append(hash((episode.state, *episode.instructions)))
+        self._hashes["episode"].append(hash((episode.state, *said)))
+        self._file, _, line = episode.origin.rpartition(", line ")
+        self._lines.append(int(line))
         if self._world.name == "gscan":
             self._check_rule(episode)
         else:
-            self._hashes["instructions"].append(hash(tuple(episode.instructions)))
+            self._hashes["instructions"].append(hash(said))
         # In gSCAN's own files nothing can be impossible: every action is legal, and no state given.
         if self._world.name != "gscan" or any(episode.states):
             self._waiting.append(episode)
@@ -52,9 +55,19 @@ class Census:
         """For each way in which two episodes can be the same, one number for each episode."""
         return {name: np.array(values, np.int64) for name, values in self._hashes.items()}
 
+    def naming(self, chosen: NDArray[np.bool_], fault: str) -> list[str]:
+        """The first few of the chosen episodes, by file and line."""
+        rows = np.flatnonzero(chosen)[:_PLACES_NAMED]
+        return [f"{self._file}, line {self._lines[row]}: {fault}" for row in rows]
+
     def results(self) -> dict[str, Any]:
         self._check_transitions()
-        repeats = {name: len(x) - len(np.unique(x)) for name, x in self.hashes().items()}
+        repeats, hashes = {}, self.hashes()
+        for name in ("episode", "id"):
+            repeated = np.ones(len(self._lines), bool)
+            repeated[np.unique(hashes[name], return_index=True)[1]] = False
+            repeats[name] = int(repeated.sum())
+            self._findings[name] = self.naming(repeated, f"repeats an earlier {name}")
         found: dict[str, Any] = {
             **{name: self._counts[name] for name in ("episodes", "turns", "labelled_turns")},
             "lengths": {name: _spread(counts) for name, counts in self._lengths.items() if counts},

@@ -1,13 +1,15 @@
 """Decides which turns of one prediction are right, whatever form the prediction takes."""
 
+import functools
 from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from worldstep.data.episode import Episode, Prediction
+from worldstep.data.episode import NO_STATE, Episode, Prediction
 from worldstep.data.errors import InputError
+from worldstep.data.formats.fields import typed
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.readable import canonical_in_any_spelling
 from worldstep.data.worlds.spelling import State
@@ -40,7 +42,7 @@ def judge(world: World, episode: Episode, prediction: Prediction | None) -> Judg
     verdicts = tuple(guess is not None and guess == gold if k else None for k, gold, guess in pairs)
     if prediction is None:
         return Judgement(verdicts, "missing")
-    if world.scored_by == "actions" and prediction.actions is None and prediction.states:
+    if world.scored_by == "actions" and not prediction.actions and has_states(prediction):
         return Judgement(verdicts, "without_actions")
     if any(k and guess is None for k, _, guess in pairs):
         return Judgement(verdicts, "unparsable")
@@ -58,9 +60,27 @@ def gold_of(episode: Episode) -> Prediction:
     return Prediction(episode.id, episode.states, actions)
 
 
+def has_states(prediction: Prediction) -> bool:
+    return any(state not in (None, NO_STATE) for state in prediction.states)
+
+
+def why_unparsable(world: World, episode: Episode, prediction: Prediction) -> str:
+    by_states = world.scored_by == "states" and has_states(prediction)
+    answers: list[Any] = prediction.states if by_states else _action_turns(episode, prediction)
+    if len(answers) != len(episode.instructions):
+        counts = f"{len(answers)} answers for {len(episode.instructions)} turns"
+        return f"{counts}; write null for a turn that has none"
+    for turn, answer in enumerate(answers, start=1):
+        try:
+            (_state if by_states else _actions)(world, answer)
+        except InputError as error:
+            return f"turn {turn}: {error}"
+    return "an action is not legal"
+
+
 def predicted_states(world: World, episode: Episode, prediction: Prediction) -> list[str | None]:
     """Each turn's state, or None. Where the prediction gives no states, its actions are played."""
-    if any(state is not None for state in prediction.states):
+    if has_states(prediction):
         return _each_turn(prediction.states, episode, lambda text: _state(world, text))
     played = play(world, episode.state, predicted_actions(world, episode, prediction))
     return [None if states is None else world.format(states[-1]) for states in played]
@@ -69,12 +89,15 @@ def predicted_states(world: World, episode: Episode, prediction: Prediction) -> 
 def predicted_actions(
     world: World, episode: Episode, prediction: Prediction
 ) -> list[list[str] | None]:
-    turns: list[Any] | None = prediction.actions
-    if turns is None:
-        return [None] * len(episode.instructions)
-    if len(episode.instructions) == 1 and all(isinstance(name, str) for name in turns):
-        turns = [",".join(turns)]  # one turn's actions, without the list around them
+    turns = _action_turns(episode, prediction)
     return _each_turn(turns, episode, lambda names: _actions(world, names))
+
+
+def _action_turns(episode: Episode, prediction: Prediction) -> list[Any]:
+    turns: list[Any] = prediction.actions or []
+    if turns and len(episode.instructions) == 1 and all(isinstance(name, str) for name in turns):
+        return [turns]  # one turn's actions, without the list around them
+    return turns
 
 
 def play(world: World, start: str, turns: list[list[str] | None]) -> list[list[State] | None]:
@@ -106,14 +129,18 @@ def _each_turn(written: list[Any], episode: Episode, parse: Callable[[Any], T]) 
 
 
 def _state(world: World, text: Any) -> str:
-    if not isinstance(text, str):
-        raise InputError("not text")
-    return canonical_in_any_spelling(world, text)
+    return canonical_in_any_spelling(world, typed(text, str, "a state"))
 
 
 def _actions(world: World, names: Any) -> list[str]:
-    if isinstance(names, str):  # comma-joined, as the SavedModel gives them
-        names = [name for name in names.split(",") if name.strip()]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputError("not a list of actions")
+    try:
+        joined = names if isinstance(names, str) else ",".join(typed(names, list, "a turn"))
+    except TypeError:
+        raise InputError("an action is not text") from None
+    return _split_actions(world, joined)
+
+
+@functools.lru_cache(maxsize=2**12)
+def _split_actions(world: World, joined: str) -> list[str]:
+    names = (name for name in joined.split(",") if name.strip())
     return [world.action_names[world.action_id(name)] for name in names]

@@ -41,7 +41,9 @@ class Slices:
         """By facet, then by value."""
         self._sort_by_verb()
         found = {
-            facet: {label(value): self._scores(groups[value]) for value in sorted(groups)}
+            facet: {
+                label(value): self._scores(groups[value]) for value in sorted(groups, key=_order)
+            }
             for facet, groups in self._outcomes.items()
             if len(groups) <= MOST_VALUES
         }
@@ -88,6 +90,13 @@ def _words_used(world: World, text: str) -> list[tuple[str, str]]:
         (kind, next((word for word in words if f" {word} " in spaced), NONE))
         for kind, words in world.word_kinds
     ]
+
+
+def _order(value: Any) -> tuple[Any, ...]:
+    """Whole numbers in a tag go by their size."""
+    if isinstance(value, str):
+        return len(value) if value.isdecimal() else 0, value
+    return tuple(value)
 
 
 def span(length: int, exact_to: int) -> tuple[int, int]:

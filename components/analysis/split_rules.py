@@ -30,7 +30,7 @@ def _commands() -> dict[str, Command]:
 
 def find_target(episode: Episode) -> Target | None:
     """The one object that the command means. None if it is outside the grammar, or ambiguous."""
-    command = _commands().get(episode.instructions[0])
+    command = _commands().get(episode.instructions[0].casefold())
     if command is None or len(episode.instructions) > 1:
         return None
     _, agent, *objects = episode.state.split()

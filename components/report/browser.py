@@ -72,7 +72,7 @@ def _story(
     actions = judging.predicted_actions(world, episode, answer)[:_MOST_TURNS]
     played = judging.play(world, episode.state, actions)
     cells = sum(len(states) * len(states[0]) for states in played if states)
-    written = any(state is not None for state in answer.states) and world.scored_by == "states"
+    written = judging.has_states(answer) and world.scored_by == "states"
     stated = judging.predicted_states(world, episode, answer) if written or None in played else []
 
     def turn(number: int, names: list[str] | None, states: list[State] | None) -> list[Step]:

@@ -34,13 +34,12 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
 
     actions = None
     if reading.labels and fields.get("target_commands") is not None:
-        actions = list(_actions(tuple(_tokens(fields, "target_commands"))))
-    command = instruction(" ".join(_tokens(fields, "command")).lower(), 0)
+        actions = list(_actions(_joined(fields, "target_commands")))
     return Episode(
         reading.identifier(fields.get("id")),
         world.name,
         Grid.write(side, agent, heading, cells),
-        [command],
+        [_command(_joined(fields, "command"))],
         actions=[actions],
         origin=reading.origin,
     )
@@ -66,15 +65,20 @@ def baseline_tokens(tokens: Any) -> Any:
     return [token for token in ended if token not in ("<SOS>", "<PAD>")]
 
 
-def _tokens(fields: dict[str, Any], key: str) -> list[str]:
+def _joined(fields: dict[str, Any], key: str) -> str:
     if isinstance(fields.get(key), list):
-        return [typed(token, str, f"a token of {key!r}") for token in fields[key]]
-    return [token for token in required(fields, key, str).split(",") if token.strip()]
+        return ",".join(typed(token, str, f"a token of {key!r}") for token in fields[key])
+    return required(fields, key, str)
 
 
 @functools.lru_cache(maxsize=2**12)
-def _actions(tokens: tuple[str, ...]) -> list[str]:
-    return gold_actions(_WORLD, list(tokens)) or []
+def _command(joined: str) -> str:
+    return instruction(joined.replace(",", " ").lower(), 0)
+
+
+@functools.lru_cache(maxsize=2**12)
+def _actions(joined: str) -> list[str]:
+    return gold_actions(_WORLD, [token for token in joined.split(",") if token.strip()]) or []
 
 
 def _integer(fields: dict[str, Any], key: str, low: int, high: int) -> int:

@@ -47,10 +47,18 @@ def json_items(file: TextFile) -> Iterator[Item]:
                 try:
                     value = orjson.loads(line)
                 except orjson.JSONDecodeError as error:
-                    raise _malformed(file.at(number), error.msg) from None
+                    value = _with_nan(line, file.at(number), error.msg)
                 if line.count("{") + line.count("[") > MAX_NESTING:
                     _check_nesting(value, file.at(number))
                 yield Item(None, number, value)
+
+
+def _with_nan(line: str, origin: str, cause: str) -> Any:
+    """Python writes NaN and Infinity, which are not JSON. They become null."""
+    try:
+        return orjson.loads(orjson.dumps(json.loads(line)))
+    except (ValueError, TypeError, RecursionError):
+        raise _malformed(origin, cause) from None
 
 
 def _check_nesting(value: Any, origin: str) -> None:

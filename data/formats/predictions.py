@@ -4,13 +4,12 @@ What a system wrote is kept as it is, since an answer that makes no sense is onl
 """
 
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
-from worldstep.data.formats.fields import Reading, optional, typed
-from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item
+from worldstep.data.formats.fields import Reading, typed
+from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item, parse_example
 from worldstep.data.formats.json_items import is_json, json_items
 from worldstep.data.formats.text import open_text
 
@@ -19,6 +18,7 @@ class Predictions:
     """Hands out each prediction once, to the episode that it is for."""
 
     def __init__(self) -> None:
+        self.positional = False  # whether any is known only by its place in the file
         self._by_id: dict[str, tuple[Prediction, str]] = {}
         # The baseline writes no ids, and may have skipped or shuffled examples.
         self._by_question: dict[tuple[str, ...], list[tuple[Prediction, str]]] = {}
@@ -47,34 +47,38 @@ class Predictions:
 
 
 def read_predictions(path: str) -> Predictions:
-    found = Predictions()
-    for origin, prediction, asked in _parsed(path):
-        found.add(prediction, origin, asked)
-    return found
-
-
-def _parsed(path: str) -> Iterator[tuple[str, Prediction, Episode | None]]:
-    reading = Reading(None, labels=False)
+    found, reading = Predictions(), Reading(None, labels=False)
     with open_text(path) as file:
         if file.head.strip() and not is_json(file):
             raise located(file.at(1), "predictions must be JSON, one a line or in a list")
         for reading.position, (_, line, value) in enumerate(json_items(file)):
             reading.origin = file.at(line)
             try:
-                yield reading.origin, *_prediction(typed(value, dict, "a prediction"), reading)
+                prediction, asked = _prediction(typed(value, dict, "a prediction"), reading)
             except InputError as error:
                 raise located(reading.origin, error) from None
+            found.add(prediction, reading.origin, asked)
+            found.positional |= asked is None and value.get("id") in (None, "")
+    return found
 
 
 def _prediction(fields: dict[str, Any], reading: Reading) -> tuple[Prediction, Episode | None]:
     identifier = reading.identifier(fields.get("id"))
-    if "prediction" in fields:
-        asked = parse_baseline_item(fields, reading) if "situation" in fields else None
+    given = fields.keys() & {"states", "actions"}
+    if "prediction" in fields and not given:
+        asked = None
+        if "situation" in fields:
+            asked = (parse_example if "command" in fields else parse_baseline_item)(fields, reading)
         return Prediction(identifier, [], _shared([baseline_tokens(fields["prediction"])])), asked
-    if not {"states", "actions"} & fields.keys():
+    if not given and fields.get("id") is None:
         raise InputError(f"a prediction needs 'states' or 'actions'; this has {excerpt([*fields])}")
-    actions = None if fields.get("actions") is None else _shared(optional(fields, "actions", list))
-    return Prediction(identifier, optional(fields, "states", list), actions), None
+    states, actions = (_turns(fields.get(key)) for key in ("states", "actions"))
+    return Prediction(identifier, states or [], actions and _shared(actions)), None
+
+
+def _turns(answers: Any) -> list[Any] | None:
+    """Anything but a list is taken as the answer to a single turn."""
+    return answers if answers is None or isinstance(answers, list) else [answers]
 
 
 def _shared(turns: list[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """The commands for other people's files: `score`, `inspect` and `download`."""
 
+import gc
 import json
 import os
 from typing import Annotated
@@ -30,6 +31,9 @@ def score(
     paths = [gold, predictions, *([other] if other else [])]
     if report and os.path.realpath(report) in map(os.path.realpath, paths):
         raise InputError(f"{report}: the report would replace a file that is being scored")
+    if report and os.path.isdir(report):
+        raise InputError(f"{report}: this is a folder; name the report's file")
+    gc.set_threshold(100_000)  # the predictions are many, and none of them is garbage
     with terminal.reporting(verbose=False) as results:
         tally, comparison = score_files(gold, paths[1:], split, world)
         name = split_name(gold, split, tally.world.name)

@@ -101,8 +101,8 @@ def show_inspection(console: Console, found: dict[str, Any]) -> None:
             "the split's rule", {k: split["rule"] for k, split in splits.items() if "rule" in split}
         )
         table("overlap", {f"{row['split']} in {row['with']}": _counts(row) for row in overlap})
-        for split in splits.values():
-            for finding in split["findings"]:
+        for part in (*splits.values(), *overlap):
+            for finding in part["findings"]:
                 console.print(finding, soft_wrap=True)
     if found["passed_over"]:
         console.print(f"Passed over {', '.join(found['passed_over'])}.", soft_wrap=True)

@@ -13,7 +13,9 @@ def test_counts_faults_and_overlap(tmp_path):
     (tmp_path / "tangrams-train.tsv").write_text(
         f"a\t{SWAP}\nb\t{SWAP}\nb\t1:0 2:1 3:2\tdo magic now\t1:4\twait\t1:4\tdrop it\t?\n"
     )
-    (tmp_path / "tangrams-test.tsv").write_text(f"c\t{SWAP}\nd\t1:3 2:4\tswap them\t1:4 2:3\n")
+    (tmp_path / "tangrams-test.tsv").write_text(
+        f"c\t{SWAP.title()}\nd\t1:3 2:4\tswap them\t1:4 2:3\n"
+    )
     illegal = {"state": "1:0", "instructions": ["drop"], "actions": [["remove 2"]]}
     write_lines(
         tmp_path / "tangrams-dev.jsonl", [illegal | {"actions": [["remove 1"]]}, illegal] * 2
@@ -34,7 +36,11 @@ def test_counts_faults_and_overlap(tmp_path):
         "unchanged": 1,
         "duplicates": 1,
         "repeated_ids": 1,
-        "findings": [f"{tmp_path}/tangrams-train.tsv, line 3: turn 1: no action explains it"],
+        "findings": [
+            f"{tmp_path}/tangrams-train.tsv, line 3: turn 1: no action explains it",
+            f"{tmp_path}/tangrams-train.tsv, line 2: repeats an earlier episode",
+            f"{tmp_path}/tangrams-train.tsv, line 3: repeats an earlier id",
+        ],
     }
     assert splits["dev"]["impossible"] == 2
     assert "line 4: turn 1: 'remove 2' is not legal" in splits["dev"]["findings"][1]
@@ -43,6 +49,7 @@ def test_counts_faults_and_overlap(tmp_path):
         "with": "train",
         "same_episode": 1,
         "same_instructions": 2,
+        "findings": [f"{tmp_path}/tangrams-test.tsv, line 1: is also in train"],
     }
 
 

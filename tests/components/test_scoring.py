@@ -32,6 +32,8 @@ SAVED_AS = {
     "utf-16": LINES.encode("utf-16"),
     "gzip": gzip.compress(LINES.encode("utf-8-sig")),
     "list": json.dumps(ANSWERS, indent=1),
+    "other keys": LINES.replace('"id"', '"prediction": "raw", "confidence": [NaN], "id"'),
+    "states not given": LINES.replace('"actions"', '"states": ["?", null], "actions"'),
     "case and spaces": LINES.replace("remove 2", " REMOVE  2").replace("1:3 2:0", "1:D  2:A "),
 }
 
@@ -55,14 +57,40 @@ def test_missing_and_unparsable_answers_are_wrong_and_counted_aloud(tmp_path, ca
         (LINES + LINES, "line 3: two predictions have the id 'a'"),
         (LINES + '{"id": 7, "states": []}', "line 3: no episode has the predicted id '7'"),
         (LINES + "{", "line 3: malformed JSON"),
-        ('{"id": "a", "state": "1:0"}', "line 1: a prediction needs 'states' or 'actions'"),
-        ('{"id": "a", "states": "1:0"}', "line 1: 'states' must be a list"),
+        ('{"state": "1:0"}', "line 1: a prediction needs 'states' or 'actions'"),
         ("[3]", "line 1: a prediction must be an object"),
     ],
 )
 def test_a_broken_file_is_an_error(tmp_path, predictions, cause):
     with pytest.raises(InputError, match=f"predictions, {cause}"):
         scored(tmp_path, predictions)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ({"states": "1:3"}, "1 answers for 2 turns; write null"),
+        ({"error": "timed out"}, "0 answers for 2 turns"),
+        ({"states": ["1:3 2:0", "1: seven"]}, "turn 2: 'seven' is not a piece"),
+        ({"actions": ["swap 1 2", ["<EOS>"]]}, "turn 2: '<EOS>' is not a tangrams action"),
+        ({"actions": ["swap 1 2", "remove 3"]}, "an action is not legal"),
+    ],
+)
+def test_the_first_unparsable_answer_is_explained(tmp_path, caplog, answer, cause):
+    assert scored(tmp_path, json.dumps({"id": "a"} | answer))["unparsable"] == 1
+    assert f"The first is 'a': {cause}" in caplog.text
+
+
+def test_loose_gscan_answers(tmp_path, caplog):
+    gold = json.dumps([gscan_example(), gscan_example(), gscan_example(target_commands=None)])
+    end = "grid:4 agent:3,1,south 0,3:blue,square,4 3,1:red,circle,1"
+    answers = [{"actions": "turn right,walk,walk,push"}, {"states": [end], "actions": []}]
+    found = scored(tmp_path, json.dumps(answers), gold)
+    assert (found["exact_match"], found["state_match"]) == (50, 100)
+    assert "matched by their position" in caplog.text
+    assert "1 episodes have no gold actions" in caplog.text
+    with pytest.raises(InputError, match="no episode has gold actions"):
+        scored(tmp_path, "", json.dumps(gscan_example(target_commands=None)))
 
 
 def baseline_item(example, prediction):
