@@ -85,7 +85,7 @@ def presets() -> None:
         rows.append([name, about["description"], work, str(about["minutes"])])
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
-    console.print("Minutes are for a whole run on a CPU, as timed in docs/results.md.")
+    console.print("Minutes are on a CPU, as timed in docs/results.md.")
 
 
 @app.command()

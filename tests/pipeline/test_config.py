@@ -1,4 +1,5 @@
 import json
+import statistics
 from dataclasses import asdict
 from pathlib import Path
 
@@ -31,12 +32,18 @@ def test_every_preset_loads_and_survives_config_json(name, tmp_path):
 
 @pytest.mark.parametrize("name", built_in_presets())
 def test_a_presets_cost_is_the_one_that_was_measured(name):
-    result = json.loads((Path(__file__).parents[2] / f"benchmarks/results/{name}.json").read_text())
-    timed, config = result["train"], load_config(name)
-    untimed_seconds = timed["seconds"] * (config.train.steps / timed["steps"] - 1)
-    minutes = (result["wall_seconds"] + untimed_seconds) / 60
-    assert built_in_presets()[name]["about"]["minutes"] == round(minutes)
-    assert config.train.batch_size == result["config"]["train"]["batch_size"]
+    folder, config = Path(__file__).parents[2] / "benchmarks/results", load_config(name)
+    if (folder / f"{name}.json").exists():
+        results = [json.loads((folder / f"{name}.json").read_text())]
+        timed = results[0]["train"]
+        untimed_seconds = timed["seconds"] * (config.train.steps / timed["steps"] - 1)
+        seconds = results[0]["wall_seconds"] + untimed_seconds
+    else:
+        results = [json.loads(p.read_text()) for p in folder.glob(f"compact/{name}.seed*.json")]
+        seconds = statistics.mean(result["train_and_export_seconds"] for result in results)
+        assert all(result["config"]["train"] == asdict(config.train) for result in results)
+    assert built_in_presets()[name]["about"]["minutes"] == round(seconds / 60)
+    assert config.train.batch_size == results[0]["config"]["train"]["batch_size"]
 
 
 @pytest.mark.parametrize(
