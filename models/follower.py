@@ -1,7 +1,9 @@
 """An exported model, loaded for use from Python."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +20,7 @@ from worldstep.models.shipped import shipped_models
 
 _BATCH_COST = 2e7  # turns times tokens squared, which bounds the memory of attention
 _BATCH_SLOTS = 600_000
+_THREADS = 2
 _WORDS_NAMED = 10
 
 
@@ -81,9 +84,20 @@ class Follower:
     def stream(self, episodes: Iterable[Episode]) -> Iterator[Prediction]:
         """The same as `predict`, without holding everything in memory."""
         unknown: set[str] = set()
-        for batch in _batches(episodes, self.world, self._card.batch_size):
-            unknown |= self._unknown_words(batch)
-            yield from self._predict(batch)
+        running: deque[Future[list[Prediction]]] = deque()
+        # A loop of small steps cannot keep several cores busy, so batches run side by side.
+        with ThreadPoolExecutor(_THREADS) as pool:
+            try:
+                for batch in _batches(episodes, self.world, self._card.batch_size):
+                    running.append(pool.submit(list, self._predict(batch)))
+                    unknown |= self._unknown_words(batch)
+                    if len(running) > _THREADS:
+                        yield from running[0].result()
+                        running.popleft()
+            except InputError:  # what came before a bad line is still answered
+                yield from (found for future in running for found in future.result())
+                raise
+            yield from (found for future in running for found in future.result())
         if unknown:
             named, more = sorted(unknown)[:_WORDS_NAMED], len(unknown) - _WORDS_NAMED
             rest = f", and {more:,} more" if more > 0 else ""

@@ -19,7 +19,7 @@ _OFF_CENTRE = 2  # slots further from the middle share a feature
 
 
 class Pointer(Policy):
-    serving_batch = 128
+    serving_batch = 256
     recursive = True  # with the setting off, `step` swaps the states for the first that it recalls
 
     def __init__(
