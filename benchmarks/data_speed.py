@@ -1,10 +1,11 @@
 """Times generating gSCAN on one core, and preparing its whole training set. Use an idle machine.
 
-python benchmarks/data_speed.py FOLDER_OF_GSCAN_FILES
+python benchmarks/data_speed.py FOLDER_OF_GSCAN_FILES [--scaling]
 """
 
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -46,7 +47,25 @@ def preparing(data: str, scratch: str) -> dict[str, float]:
     }
 
 
-def main(data: str) -> None:
+def scaling(data: str, scratch: str) -> dict[str, dict[str, float]]:
+    """Train as it is and ten times over, which gzip allows by joining files end to end."""
+    shutil.copyfile(Path(data, "dev.jsonl.gz"), Path(scratch, "dev.jsonl.gz"))
+    found = {}
+    for times in (1, 10):
+        Path(scratch, "train.jsonl.gz").write_bytes(
+            Path(data, "train.jsonl.gz").read_bytes() * times
+        )
+        with tempfile.TemporaryDirectory() as prepared:
+            found[f"{times}x"] = preparing(scratch, prepared)
+    return found
+
+
+def main(data: str, *flags: str) -> None:
+    if flags == ("--scaling",):
+        with tempfile.TemporaryDirectory() as scratch:
+            result = scaling(data, scratch)
+        save("data-scaling", ["python", "benchmarks/data_speed.py", data, *flags], result)
+        return
     with tempfile.TemporaryDirectory() as generated, tempfile.TemporaryDirectory() as prepared:
         result = {"generate": generating(generated), "prepare": preparing(data, prepared)}
     save("data-speed", ["python", "benchmarks/data_speed.py", data], result)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from worldstep.components.questions import QUESTION_SPLIT
-from worldstep.components.run_folder import SERVING, copy_folder
+from worldstep.components.run_folder import SERVING, copy
 from worldstep.data import files, records
 from worldstep.models.card import Card, card_path
 
@@ -67,9 +67,12 @@ def bless_and_push(model: str, questions: str, out: str) -> Verdict:
 
     # Numbered by the time, as TFX's Pusher does, so that both can share a folder.
     version = max(int(time.time()), max(served_versions(out), default=0) + 1)
-    partial = os.path.join(out, SERVING, ".partial")
-    copy_folder(model, partial)
-    tf.io.gfile.rename(partial, os.path.join(out, SERVING, str(version)))
+    pushed = os.path.join(out, SERVING, str(version))
+    if files.is_remote(out):
+        copy(model, pushed)
+    else:
+        copy(model, partial := os.path.join(out, SERVING, ".partial"))
+        tf.io.gfile.rename(partial, pushed)
     return Verdict(score, rival_score, version)
 
 

@@ -12,11 +12,9 @@ from worldstep.data import files
 from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.progress import log
-from worldstep.data.sources import in_usual_order, is_split, split_in_name
+from worldstep.data.sources import SELECTING_SPLITS, in_usual_order, is_split, split_in_name
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import BUILT_IN, get_world
-
-_SELECTING = ("train", "dev")
 
 
 def inspect(path: str | os.PathLike[str], world: str | None = None) -> dict[str, Any]:
@@ -77,7 +75,7 @@ def _overlap(splits: dict[str, Census]) -> Iterator[dict[str, Any]]:
     order = in_usual_order(splits)
     hashes = {split: splits[split].hashes() for split in order}
     for index, seen in enumerate(order):
-        for split in order[index + 1 :] if seen in _SELECTING else ():
+        for split in order[index + 1 :] if seen in SELECTING_SPLITS else ():
             senses = [name for name in hashes[split] if name != "id" and name in hashes[seen]]
             shared = {sense: np.isin(hashes[split][sense], hashes[seen][sense]) for sense in senses}
             yield {

@@ -14,14 +14,14 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from worldstep.components import questions
 from worldstep.components.run_config import RunConfig
-from worldstep.data import records
+from worldstep.data import files, records
 from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
 from worldstep.data.parts import SYNTHETIC_CHUNK, Chunk, Part
 from worldstep.data.progress import log
 from worldstep.data.replay import Trace, infer_actions, replay, spelled
-from worldstep.data.sources import Source, in_usual_order
+from worldstep.data.sources import SELECTING_SPLITS, in_usual_order
 from worldstep.data.supervision import Supervision, within_budget
 from worldstep.data.tokenizer import host_words
 from worldstep.data.worlds.base import World
@@ -30,8 +30,6 @@ from worldstep.data.worlds.registry import get_world
 # DirectRunner would try to download Prism first. The unused image stops TFX from building a
 # source package for workers that do not exist.
 LOCAL_BEAM_ARGS = ("--runner=FnApiRunner", "--sdk_container_image=unused")
-
-_SELECTING_SPLITS = ("train", "dev")
 
 
 @dataclass(frozen=True)
@@ -48,19 +46,23 @@ def prepare(
     records_root: str,
     questions_root: str,
     beam_args: Sequence[str] = LOCAL_BEAM_ARGS,
+    readers: int = 1,
 ) -> Manifest:
-    """Writes every split's records, and the gold answers of all but train."""
+    """Writes every split's records, and the gold answers of all but train.
+
+    `readers` share each file. They all scan it, so more help only where they run side by side.
+    """
     log.info("Preparing records.")
     source = config.source()
     preparation = Preparation(
         config.world_spec, config.supervision, config.seed, records_root, questions_root
     )
-    manifest = _run_beam(source, preparation, beam_args)
+    manifest = _run_beam(source.parts(readers), preparation, beam_args)
     if "dev" not in manifest.splits and source.with_dev_fold() != source:
         log.info("The file has no dev split, so a fold of train is used.")
-        manifest = _run_beam(source.with_dev_fold(), preparation, beam_args)
+        manifest = _run_beam(source.with_dev_fold().parts(readers), preparation, beam_args)
     origin = config.data.path or config.dataset
-    for split in _SELECTING_SPLITS:
+    for split in SELECTING_SPLITS:
         if split not in manifest.splits:
             needs = "a train split, and either a dev split or two episodes to take a fold from"
             raise InputError(f"{origin}: a run needs {needs}")
@@ -71,8 +73,7 @@ def prepare(
     return manifest
 
 
-def _run_beam(source: Source, preparation: Preparation, beam_args: Sequence[str]) -> Manifest:
-    parts = source.parts()
+def _run_beam(parts: list[Part], preparation: Preparation, beam_args: Sequence[str]) -> Manifest:
     try:
         with beam.Pipeline(options=PipelineOptions(list(beam_args))) as pipeline:
             _ = (
@@ -102,7 +103,7 @@ def _save(manifest: Manifest, root: str) -> None:
 
 def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     world, split, name = get_world(preparation.world), chunk.split, f"{chunk.number:06d}"
-    budget = preparation.supervision if split in _SELECTING_SPLITS else "all"
+    budget = preparation.supervision if split in SELECTING_SPLITS else "all"
     episodes = chunk.episodes
     if budget != "all":
         episodes = [within_budget(e, budget, preparation.seed) for e in _implied(world, episodes)]
@@ -124,8 +125,9 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     impossible = infer_actions(world, traces)
     random.Random(chunk.number).shuffle(traces)
     folder = records.split_folder(preparation.records_root, split)
-    records.write_shard(folder, name, (records.encode(world, trace) for trace in traces))
+    path = records.write_shard(folder, name, (records.encode(world, trace) for trace in traces))
     summary = _summary(world, split, traces, impossible)
+    summary.shard_bytes[path.removeprefix(preparation.records_root).lstrip("/")] = files.size(path)
     if chunk.number == SYNTHETIC_CHUNK:  # these must not hide that the user's own have no labels
         del summary.splits[split]["labelled"], summary.splits[split]["acted"]
     return summary
@@ -149,7 +151,7 @@ def _summary(world: World, split: str, traces: list[Trace], impossible: int) -> 
         impossible=impossible,
     )
     summary = Manifest({split: counts})
-    if split not in _SELECTING_SPLITS:
+    if split not in SELECTING_SPLITS:
         return summary
 
     said = Counter(line for trace in traces for line in trace.episode.instructions)

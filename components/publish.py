@@ -34,11 +34,11 @@ def publish(
 ) -> None:
     training = read_json(os.path.join(outputs.summary, run_folder.TRAINING))
     scores = read_json(os.path.join(outputs.results, run_folder.SCORES))
-    examples = config.train.steps * config.train.batch_size
+    examples = training["steps"] * config.train.batch_size
     metrics = {
         "parameters": training["parameters"],
         "train": {
-            "steps": config.train.steps,
+            "steps": training["steps"],
             "seconds": training["seconds"],
             "examples_per_second": examples / training["seconds"],
             "best_step": training["best_step"],
@@ -53,8 +53,8 @@ def publish(
         log.warning("%s", warning)
 
     staged = run_folder.start_results(out)
-    run_folder.copy_folder(outputs.model, os.path.join(staged, run_folder.MODEL))
-    run_folder.copy_folder(
+    run_folder.copy(outputs.model, os.path.join(staged, run_folder.MODEL))
+    run_folder.copy(
         os.path.join(outputs.results, run_folder.PREDICTIONS),
         os.path.join(staged, run_folder.PREDICTIONS),
     )

@@ -2,12 +2,15 @@
 
 import gzip
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 
 import orjson
 
 from worldstep.data import files, records
 from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError
+from worldstep.data.manifest import PREPARE_AGAIN
 from worldstep.data.worlds.base import World
 
 QUESTION_SPLIT = "eval"  # one TFX split holds them all; the `split` feature tells them apart
@@ -51,7 +54,10 @@ def gold_splits(root: str) -> list[str]:
 def read_gold(root: str, split: str) -> Iterator[list[Episode]]:
     """A split's episodes in their first order, a shard at a time."""
     folder = os.path.join(root, "gold", split)
-    for name in files.names_in(folder):
-        with files.open_binary(os.path.join(folder, name)) as file:
-            lines = gzip.decompress(file.read()).splitlines()
+    for name in (name for name in files.names_in(folder) if name.endswith(".jsonl.gz")):
+        with files.open_binary(path := os.path.join(folder, name)) as file:
+            try:
+                lines = gzip.decompress(file.read()).splitlines()
+            except (EOFError, gzip.BadGzipFile, zlib.error):
+                raise InputError(f"{path}: this file is damaged. {PREPARE_AGAIN}") from None
         yield [Episode(**orjson.loads(line)) for line in lines]

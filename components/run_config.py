@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from worldstep.components.deploy_config import DeployConfig
 from worldstep.data.errors import InputError
 from worldstep.data.generators.catalog import world_of
 from worldstep.data.sources import DataConfig, Source, find_source
@@ -9,6 +10,7 @@ from worldstep.data.supervision import Supervision
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.kinds import ModelConfig
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
+from worldstep.models.t5.config import ContrastConfig, T5Config
 from worldstep.models.training.config import TrainConfig
 
 
@@ -19,9 +21,12 @@ class RunConfig:
     world: str | None = None  # module:Class, in place of the dataset's world
     seed: int = 0  # of the weights, the batches and a uniform label budget; not of the data
     supervision: Supervision = "all"
+    contrastive: bool = False  # adds the loss that `contrast` describes
     data: DataConfig = field(default_factory=DataConfig)
     model: ModelConfig = field(default_factory=LstmCnnConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
+    contrast: ContrastConfig = field(default_factory=ContrastConfig)
+    deploy: DeployConfig = field(default_factory=DeployConfig)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
@@ -30,6 +35,8 @@ class RunConfig:
             raise InputError(f"the {self.dataset} generator cannot play {self.world}; give --data")
         if self.data.synthetic and world_of(self.dataset) == "gscan":
             raise InputError("data.synthetic is for the SCONE worlds: gSCAN's train split is fixed")
+        if self.contrastive and not isinstance(self.model, T5Config):
+            raise InputError("contrastive is a loss on written states: use a WORLD-t5 preset")
         world = get_world(self.world_spec)
         if not isinstance(self.model, LstmCnnConfig):
             self.model.check_world(world)

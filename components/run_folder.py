@@ -2,7 +2,8 @@
 
 import os
 
-from worldstep.data.files import gfile
+from worldstep.data import files
+from worldstep.data.files import gfile, remove
 
 CONFIG = "config.json"
 MODEL = "model"
@@ -11,6 +12,7 @@ PREDICTIONS = "predictions"
 METRICS = "metrics.json"
 REPORT = "report.html"
 LOGS = "logs"
+CHECKPOINTS = "checkpoints"  # of trainings that have not finished
 WORK = "work"  # records, TFX's artifacts and its metadata: safe to delete
 
 # Passed between stages.
@@ -21,20 +23,15 @@ _STAGED = ".results.partial"
 _READY = ".results.ready"
 
 
-def copy_folder(source: str, target: str) -> None:
+def copy(source: str, target: str) -> None:
+    """Replaces a file or a folder. A SavedModel's graph goes last: servers wait for that file."""
     remove(target)
-    for folder, _, names in gfile().walk(source):
-        into = target + folder.removeprefix(source.rstrip("/"))
-        gfile().makedirs(into)
-        for name in names:
-            gfile().copy(os.path.join(folder, name), os.path.join(into, name))
-
-
-def remove(path: str) -> None:
-    if gfile().isdir(path):
-        gfile().rmtree(path)
-    elif gfile().exists(path):
-        gfile().remove(path)
+    if not files.is_folder(source):
+        gfile().copy(source, target)
+        return
+    gfile().makedirs(target)
+    for name in sorted(files.names_in(source), key=lambda name: name == "saved_model.pb"):
+        copy(os.path.join(source, name), os.path.join(target, name))
 
 
 def start_results(out: str) -> str:
@@ -47,16 +44,25 @@ def start_results(out: str) -> str:
 
 
 def commit_results(out: str) -> None:
-    # This one rename is the commit. Before it the old results stand; after it the new are whole.
-    gfile().rename(os.path.join(out, _STAGED), os.path.join(out, _READY))
+    # This one step is the commit. Before it the old results stand; after it the new are whole.
+    if files.is_remote(out):  # a bucket cannot rename a folder at once
+        files.write_bytes(os.path.join(out, _READY), b"")
+    else:
+        gfile().rename(os.path.join(out, _STAGED), os.path.join(out, _READY))
     finish_results(out)
 
 
 def finish_results(out: str) -> None:
     """Moves committed results into place, also those of a run that died while doing so."""
-    ready = os.path.join(out, _READY)
-    if gfile().exists(ready):
-        for name in gfile().listdir(ready):
+    ready, staged = os.path.join(out, _READY), os.path.join(out, _STAGED)
+    if not files.exists(ready):
+        return
+    if files.is_remote(out):
+        for name in files.names_in(staged):
+            copy(os.path.join(staged, name), os.path.join(out, name))
+    else:
+        for name in files.names_in(ready):
             remove(os.path.join(out, name))
             gfile().rename(os.path.join(ready, name), os.path.join(out, name))
-        remove(ready)
+    remove(ready)
+    remove(staged)

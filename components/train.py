@@ -5,10 +5,13 @@ import time
 from dataclasses import asdict
 
 import keras
+import tensorflow as tf
 
 import worldstep
+from worldstep.components import run_folder
+from worldstep.components.identity import checkpoint_folder
 from worldstep.components.run_config import RunConfig
-from worldstep.components.run_folder import TRAINING
+from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
 from worldstep.data.progress import log
 from worldstep.data.stored import write_json
@@ -16,30 +19,62 @@ from worldstep.data.worlds.registry import get_world
 from worldstep.models.card import Card
 from worldstep.models.export import export
 from worldstep.models.kinds import build_task
+from worldstep.models.t5.config import T5Config
+from worldstep.models.task import Task
 from worldstep.models.training.loop import fit
-from worldstep.models.training.strategy import make_strategy
+from worldstep.models.training.strategy import is_chief, make_strategy, wait_for_workers
+from worldstep.models.training.warm_start import start_from
 
 
 def train(
-    config: RunConfig, fingerprint: str, records: str, model: str, summary: str, logs: str
+    config: RunConfig, fingerprint: str, records: str, model: str, summary: str, out: str
 ) -> None:
-    """Reads the folder `records`, and writes `model`, `summary` and a folder under `logs`."""
-    world, manifest = get_world(config.world_spec), Manifest.load(records)
-    strategy = make_strategy(config.train)
-    keras.utils.set_random_seed(config.seed)
-    with strategy.scope():
-        task = build_task(config.model, world, manifest)
-    parameters = task.network.count_params()
-    log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{config.train.steps:,}")
-    logs = os.path.join(logs, time.strftime("%Y%m%d-%H%M%S"))
-    history = fit(task, strategy, records, config.train, config.seed, logs)
+    """Reads the folder `records`, and writes `model` and `summary`. Every worker calls it.
 
-    why = "the last" if config.train.keep == "last" else "the best on dev"
-    log.info("Exporting the weights of step %d, %s.", history.best_step, why)
-    # A copy outside the strategy, so that the export is tied to no device.
-    served = build_task(config.model, world, manifest)
-    served.network.set_weights(task.network.get_weights())
-    export(served, model)
-    origin = worldstep.__version__, config.preset, fingerprint, config.world_spec
-    Card(*origin, task.acts, task.tokenizer.words, task.serving_batch).save(model)
-    write_json(os.path.join(summary, TRAINING), {"parameters": parameters} | asdict(history))
+    Logs and checkpoints go in `out`, the run's folder, where a repeated call finds them.
+    """
+    strategy = make_strategy(config.train)
+    world, manifest = get_world(config.world_spec), Manifest.load(records)
+    manifest.check_shards(records)
+    task = training_task(config, records, strategy)
+    task.check_records(records)
+    if config.train.start_from:
+        start_from(task, config.train.start_from)
+    parameters = task.served.count_params()
+    log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{config.train.steps:,}")
+    logs = os.path.join(out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
+    checkpoints = checkpoint_folder(config, fingerprint, out)
+    history = fit(task, strategy, records, config.train, config.seed, logs, checkpoints)
+
+    if is_chief(strategy):
+        why = "the last" if config.train.keep == "last" else "the best on dev"
+        log.info("Exporting the weights of step %d, %s.", history.best_step, why)
+        served = task
+        if strategy is not tf.distribute.get_strategy():  # the export must be tied to no device
+            served = build_task(config.model, world, manifest)
+            served.network.set_weights(task.served.get_weights())
+        export(served, model)
+        origin = worldstep.__version__, config.preset, fingerprint, config.world_spec
+        Card(*origin, task.acts, task.words, task.serving_batch, task.input_limit).save(model)
+        described = {"parameters": parameters} | asdict(history)
+        write_json(os.path.join(summary, run_folder.TRAINING), described)
+    wait_for_workers(strategy)
+
+
+def training_task(config: RunConfig, records: str, strategy: tf.distribute.Strategy) -> Task:
+    world, manifest = get_world(config.world_spec), Manifest.load(records)
+    if not (config.contrastive and isinstance(config.model, T5Config)):
+        keras.utils.set_random_seed(config.seed)
+        with strategy.scope():
+            return build_task(config.model, world, manifest)
+
+    from worldstep.models.t5.contrastive_task import ContrastiveT5Task
+    from worldstep.models.t5.sentence_encoder import embed, instructions_in
+
+    replicas, every = strategy.num_replicas_in_sync, config.contrast.every
+    if replicas > 1 and config.train.batch_size // replicas % every:
+        raise InputError(f"each replica's batch must be a multiple of contrast.every ({every})")
+    embedded = embed(instructions_in(records), config.contrast.encoder)
+    keras.utils.set_random_seed(config.seed)  # after that, which draws numbers unless it is cached
+    with strategy.scope():
+        return ContrastiveT5Task(config.model, world, manifest, config.contrast, embedded)

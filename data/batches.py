@@ -1,6 +1,7 @@
 """Streams records into batches whose shapes come from a few length buckets."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -13,21 +14,38 @@ Batch = dict[str, tf.Tensor]
 _PARSED_AT_ONCE = 256
 _SHUFFLE_BUFFER = 20_000
 _OPEN_SHARDS = 256
+_SHARDS_TO_SHARE = 8  # for each worker; with fewer, their unequal sizes would skew the data
 _RARE = 1e-3  # uses of a word, for each train episode
 
 
-def read_records(root: str, split: str, *, seed: int, endless: bool) -> tf.data.Dataset:
+class Share(NamedTuple):
+    """One worker's part of the data."""
+
+    worker: int
+    workers: int
+
+
+WHOLE = Share(0, 1)
+
+
+def read_records(
+    root: str, split: str, *, seed: int, endless: bool, share: Share = WHOLE
+) -> tf.data.Dataset:
     """Batches of parsed records. `endless` shuffles and repeats them, for training.
 
     Files often come sorted by command. Each shard is shuffled when written, so reading many at a
     time mixes the whole split without holding it in memory.
     """
     paths = records.shards(root, split)
+    if len(paths) >= _SHARDS_TO_SHARE * share.workers:
+        paths, share = paths[share.worker :: share.workers], WHOLE
     files = tf.data.Dataset.from_tensor_slices(paths)
     if endless:
         files = files.shuffle(len(paths), seed)
     dataset = files.interleave(
-        lambda path: tf.data.TFRecordDataset(path, "GZIP", buffer_size=2**16),
+        lambda path: tf.data.TFRecordDataset(path, "GZIP", buffer_size=2**16).shard(
+            share.workers, share.worker
+        ),
         cycle_length=min(len(paths), _OPEN_SHARDS),
     )
     if endless:

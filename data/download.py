@@ -36,7 +36,7 @@ def download(
     """
     if dataset not in OFFERS:
         raise unknown("dataset", dataset, OFFERS)
-    cache = Path(os.environ.get("WORLDSTEP_CACHE") or pooch.os_cache("worldstep"))
+    cache = Path(files.cache_folder())
     target, fetched = Path(folder or cache / dataset), cache / "downloads"
     offers = OFFERS[dataset]
     failures = []

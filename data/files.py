@@ -1,8 +1,10 @@
 """File access for local paths and bucket URLs. Local paths never import TensorFlow."""
 
+import contextlib
 import hashlib
 import io
 import os
+from collections.abc import Iterator
 from typing import IO, Any
 
 from worldstep.data.errors import InputError
@@ -10,6 +12,10 @@ from worldstep.data.errors import InputError
 
 def is_remote(path: str) -> bool:
     return "://" in path
+
+
+def is_address(path: str) -> bool:
+    return path.startswith(("https://", "http://"))
 
 
 def gfile() -> Any:
@@ -45,6 +51,23 @@ class _RemoteReader(io.RawIOBase):
         return len(block)
 
 
+class _RemoteWriter(io.RawIOBase):
+    def __init__(self, path: str) -> None:
+        self._file = gfile().GFile(path, "wb")
+        self._file.write(b"")  # it would otherwise make no empty file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, block: Any) -> int:
+        self._file.write(bytes(block))
+        return len(block)
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
+
+
 def open_binary(path: str) -> IO[bytes]:
     if not exists(path):
         raise InputError(f"{path}: no such file or folder")
@@ -68,13 +91,62 @@ def digest_of(file: IO[bytes]) -> str:
     return sha.hexdigest()
 
 
+def digests_at(path: str) -> list[str]:
+    """Of a file, or of every file under a folder. A web address or a model's name has none."""
+    if is_address(path) or not exists(path):
+        return []
+    if not is_folder(path):
+        return [digest(path)]
+    shown = (name for name in names_in(path) if not name.startswith("."))
+    return [found for name in shown for found in digests_at(os.path.join(path, name))]
+
+
+def size(path: str) -> int:
+    return int(gfile().stat(path).length) if is_remote(path) else os.path.getsize(path)
+
+
+def remove(path: str) -> None:
+    """A file or a folder, if it is there."""
+    if gfile().isdir(path):
+        gfile().rmtree(path)
+    elif gfile().exists(path):
+        gfile().remove(path)
+
+
+def cache_folder() -> str:
+    import pooch
+
+    return os.environ.get("WORLDSTEP_CACHE") or str(pooch.os_cache("worldstep"))
+
+
 def write_bytes(path: str, contents: bytes) -> None:
-    """Writes a whole file, and makes its folder if need be."""
-    if is_remote(path):
-        gfile().makedirs(os.path.dirname(path))
-        with gfile().GFile(path, "wb") as remote:
-            remote.write(contents)
-        return
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    with open(path, "wb") as file:
+    with writing(path) as file:
         file.write(contents)
+
+
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[IO[bytes]]:
+    """The file appears whole or not at all, and its folder is made if need be."""
+    remote = is_remote(path)
+    if not remote and os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    folder, name = os.path.split(path if remote else os.path.realpath(path))
+    partial = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.partial")
+    try:
+        if remote:
+            gfile().makedirs(folder)
+            with io.BufferedWriter(_RemoteWriter(partial)) as sending:
+                yield sending
+            gfile().rename(partial, path, overwrite=True)
+        else:
+            os.makedirs(folder, exist_ok=True)
+            with open(partial, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, os.path.join(folder, name))
+    finally:
+        if exists(partial):
+            (gfile().remove if remote else os.remove)(partial)

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from worldstep.data import files
+from worldstep.data.errors import InputError
 from worldstep.data.stored import read_json, write_json
 
 MANIFEST = "manifest.json"
+PREPARE_AGAIN = "Delete the run's work/, which loses no result or checkpoint, and run it again"
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Manifest:
     actions: Counter[str] = field(default_factory=Counter)
     # The largest in train and dev: instruction and episode (words), turns, actions (in a turn).
     longest: Counter[str] = field(default_factory=Counter)
+    shard_bytes: Counter[str] = field(default_factory=Counter)  # by path within the records
 
     @staticmethod
     def merge(parts: Iterable["Manifest"]) -> "Manifest":
@@ -29,12 +33,21 @@ class Manifest:
                 total.splits.setdefault(split, Counter()).update(counts)
             total.words.update(part.words)
             total.actions.update(part.actions)
+            total.shard_bytes.update(part.shard_bytes)
             total.longest |= part.longest
         return total
 
     def save(self, folder: str) -> None:
         document = {name: dict(sorted(counts.items())) for name, counts in vars(self).items()}
         write_json(os.path.join(folder, MANIFEST), document)
+
+    def check_shards(self, folder: str) -> None:
+        """A shard that is cut between two records would otherwise be read without complaint."""
+        for name, expected in self.shard_bytes.items():
+            path = os.path.join(folder, name)
+            if (found := files.size(path) if files.exists(path) else 0) != expected:
+                cause = f"this record file has {found:,} bytes, not {expected:,}"
+                raise InputError(f"{path}: {cause}. {PREPARE_AGAIN}")
 
     @staticmethod
     def load(folder: str) -> "Manifest":

@@ -11,10 +11,12 @@ from worldstep.data.episode import Episode
 from worldstep.data.errors import excerpt, located
 from worldstep.data.formats.detect import stream_splits
 from worldstep.data.generators.catalog import generated
+from worldstep.data.generators.gscan.headings import facing
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.replay import chunked
 from worldstep.data.supervision import stable_hash
 from worldstep.data.worlds.registry import get_world
+from worldstep.data.worlds.spelling import HEADINGS
 
 CHUNK_EPISODES = 4096
 DEV_FOLD_PERCENT = 10
@@ -41,9 +43,12 @@ class FilePart:
     fold_seed: int | None = None  # if set, a dev fold is taken from train
     moved: int = 0  # episodes of SHOT_SPLIT that go to train instead
     shot_seed: int = 0
+    heading_seed: int | None = None  # if set, gSCAN's agent starts facing any way
+    reader: int = 0  # it takes every `readers`th chunk of each split, from this one
+    readers: int = 1
 
     def chunks(self) -> Iterator[Chunk]:
-        named = stream_splits(self.path, get_world(self.world))
+        named = stream_splits(self.path, get_world(self.world), self._is_own)
         seen: set[str] = set()
         for name, pairs in groupby(named, lambda pair: pair[0] or self.split):
             if not SPLIT_NAME.fullmatch(name) or name in seen:
@@ -51,14 +56,24 @@ class FilePart:
                 raise located(self.path, cause)
             seen.add(name)
             shots = self._draw_shots() if self.moved and name == SHOT_SPLIT else set()
-            for number, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
-                placed = list(enumerate(episodes, number * CHUNK_EPISODES))
+            for index, episodes in enumerate(chunked((e for _, e in pairs), CHUNK_EPISODES)):
+                number = self.reader + index * self.readers
+                numbered = enumerate(episodes, number * CHUNK_EPISODES)
+                placed = [(place, self._headed(e, name, place)) for place, e in numbered]
                 if moved := [episode for place, episode in placed if place in shots]:
                     yield Chunk("train", _SHOT_CHUNKS + number, moved)
                 if kept := [episode for place, episode in placed if place not in shots]:
                     yield from self._folded(Chunk(name, number, kept))
-        if self.moved and SHOT_SPLIT not in seen:
+        if self.moved and SHOT_SPLIT not in seen and not self.reader:
             raise located(self.path, f"data.shots needs an {SHOT_SPLIT} split to draw from")
+
+    def _headed(self, episode: Episode, split: str, place: int) -> Episode:
+        if self.heading_seed is None:
+            return episode
+        return facing(episode, stable_hash(self.heading_seed, split, place) % len(HEADINGS))
+
+    def _is_own(self, position: int) -> bool:
+        return position // CHUNK_EPISODES % self.readers == self.reader
 
     def _draw_shots(self) -> set[int]:
         named = stream_splits(self.path, get_world(self.world))

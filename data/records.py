@@ -14,6 +14,7 @@ from worldstep.data.worlds.spelling import State
 UNKNOWN_COUNT = -1
 
 _FEATURES = {
+    "id": tf.io.FixedLenFeature([], tf.string),
     "slots": tf.io.FixedLenFeature([], tf.int64),
     "instructions": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
     "states": tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True),
@@ -73,15 +74,17 @@ def split_folder(root: str, split: str) -> str:
     return os.path.join(root, f"Split-{split}")
 
 
-def write_shard(folder: str, name: str, records: Iterable[bytes]) -> None:
-    """Writing it again replaces it whole, so a runner may retry the work."""
+def write_shard(folder: str, name: str, records: Iterable[bytes]) -> str:
+    """Gives its path. Writing it again replaces it whole, so a runner may retry the work."""
     tf.io.gfile.makedirs(folder)
     # Outside the split's folder, where every file is read as a shard.
     partial = f"{folder}.{name}.{os.urandom(4).hex()}.partial"
     with tf.io.TFRecordWriter(partial, tf.io.TFRecordOptions("GZIP", compression_level=2)) as file:
         for record in records:
             file.write(record)
-    tf.io.gfile.rename(partial, os.path.join(folder, f"{name}.tfrecord.gz"), overwrite=True)
+    path = os.path.join(folder, f"{name}.tfrecord.gz")
+    tf.io.gfile.rename(partial, path, overwrite=True)
+    return path
 
 
 def shards(root: str, split: str) -> list[str]:

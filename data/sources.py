@@ -38,13 +38,14 @@ SPLIT_LETTERS = {
     "adverb_2": "H",
     "target_lengths": "I",
 }
-USUAL_SPLITS = ("train", "dev", *SPLIT_LETTERS)
+SELECTING_SPLITS = ("train", "dev")  # the only ones that shape a model
+USUAL_SPLITS = (*SELECTING_SPLITS, *SPLIT_LETTERS)
 _DATA_SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".gz")
 
 
 @dataclass(frozen=True)
 class DataConfig(GeneratorOptions):
-    """Files at `path` or, without it, a generated dataset. `seed` also draws folds and shots."""
+    """Files at `path` or, without it, a generated dataset. `seed` also draws folds and the like."""
 
     path: str | None = None
     eval_limit: int | None = 2000
@@ -78,15 +79,17 @@ class Source:
     taken: list[FilePart] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
 
-    def parts(self) -> list[Part]:
-        if self.taken and self.config.synthetic:
+    def parts(self, readers: int = 1) -> list[Part]:
+        read: list[Part] = [
+            replace(part, reader=reader, readers=readers)
+            for part in self.taken
+            for reader in range(readers)
+        ]
+        if read and self.config.synthetic:
             options = GeneratorOptions(self.config.seed, train_limit=self.config.synthetic)
-            return [
-                *self.taken,
-                GeneratedPart(self.dataset, options, "train", 0, SYNTHETIC_CHUNK),
-            ]
-        if self.taken:
-            return list(self.taken)
+            return [*read, GeneratedPart(self.dataset, options, "train", 0, SYNTHETIC_CHUNK)]
+        if read:
+            return read
         options = self.config.generator_options
         return [
             GeneratedPart(self.dataset, options, split, number)
@@ -116,6 +119,8 @@ class Source:
                 contents.get(SHOT_SPLIT),
             )
             selecting = _digest(selecting, drawn)
+        if self.config.random_headings:
+            selecting = _digest(selecting, "random headings", self.config.seed)
         return Fingerprints(selecting, _digest(selecting, contents))
 
 
@@ -125,6 +130,10 @@ def find_source(dataset: str, world: str, config: DataConfig) -> Source:
         return source
     if config.synthetic and _is_synthetic(source):  # more could repeat the episodes of a dev fold
         source = replace(source, config=replace(config, synthetic=0))
+    if config.random_headings:
+        if world != "gscan":
+            raise InputError(f"data.random_headings is for gSCAN, not {world}")
+        source = replace(source, taken=[replace(p, heading_seed=config.seed) for p in source.taken])
     if config.shots <= 1:
         return source
     holders = [p for p in source.taken if p.split == SHOT_SPLIT or has_splits(p.path)]

@@ -16,6 +16,18 @@ def read_json(path: str) -> dict[str, Any]:
             document = json.load(file)
         except ValueError as error:
             raise InputError(f"{path}: malformed JSON ({error})") from None
+    return unversioned(document, path)
+
+
+def write_json(path: str, document: dict[str, Any]) -> None:
+    files.write_bytes(path, json.dumps(versioned(document), indent=2).encode() + b"\n")
+
+
+def versioned(document: dict[str, Any]) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION} | document
+
+
+def unversioned(document: Any, path: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError(f"{path}: expected a JSON object")
     version = document.pop("format_version", FORMAT_VERSION)
@@ -25,8 +37,3 @@ def read_json(path: str) -> dict[str, Any]:
             f"{FORMAT_VERSION}; upgrade worldstep"
         )
     return document
-
-
-def write_json(path: str, document: dict[str, Any]) -> None:
-    versioned = {"format_version": FORMAT_VERSION} | document
-    files.write_bytes(path, json.dumps(versioned, indent=2).encode() + b"\n")

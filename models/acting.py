@@ -26,7 +26,8 @@ class ActingTask(Task):
     def __init__(
         self, world: World, tokenizer: Tokenizer, policy: Policy, manifest: Manifest, beam: int = 1
     ) -> None:
-        super().__init__(world, tokenizer)
+        super().__init__(world, tokenizer.words, tokenizer.table)
+        self.tokenizer = tokenizer
         for split in ("train", "dev"):
             if not manifest.splits[split]["acted"]:
                 raise InputError(
@@ -121,6 +122,9 @@ class ActingTask(Task):
         )
         shape = tf.reverse(tf.shape(instructions), [0])
         return Answers(*(tf.transpose(tf.reshape(values, shape)) for values in answers))
+
+    def word_weights(self) -> list[keras.Variable]:
+        return [weight for policy in self.policy.learners() for weight in policy.word_weights()]
 
     def rate_scale(self, variable: keras.Variable) -> float:
         return self.policy.rate_scale(variable)

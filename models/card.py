@@ -1,9 +1,12 @@
-"""The description that travels inside every export."""
+"""The description that travels inside every export, and finding an export by it."""
 
 import os
 from dataclasses import asdict, dataclass
 
+from worldstep.data import files
+from worldstep.data.errors import InputError
 from worldstep.data.stored import read_json, write_json
+from worldstep.models.shipped import shipped_models
 
 _PLACE = os.path.join("assets.extra", "worldstep.json")
 
@@ -15,8 +18,9 @@ class Card:
     data: str  # a fingerprint of what it was trained and blessed on
     world: str  # a built-in name, or module:Class
     acts: bool
-    words: list[str]
+    words: list[str]  # empty if it can spell any
     batch_size: int = 512  # the most episodes to give it at once
+    input_limit: int | None = None  # the most tokens that it reads for one turn
 
     def save(self, export: str) -> None:
         write_json(card_path(export), asdict(self))
@@ -28,3 +32,16 @@ class Card:
 
 def card_path(export: str) -> str:
     return os.path.join(export, _PLACE)
+
+
+def find_export(model: str) -> str:
+    """A model on disk comes before a shipped one of the same name."""
+    for folder in (model, os.path.join(model, "model")):
+        if files.exists(card_path(folder)):
+            return folder
+    shipped = shipped_models()
+    if model in shipped:
+        return shipped[model]
+    if files.exists(model):
+        raise InputError(f"{model}: not a run's folder, nor a SavedModel that worldstep exported")
+    raise InputError(f"{model}: no such model; give a run's folder, or one of {', '.join(shipped)}")

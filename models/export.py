@@ -7,6 +7,7 @@ import tensorflow as tf
 from worldstep.data.episode import NO_STATE
 from worldstep.data.worlds.spelling import Row
 from worldstep.models.task import Answers, Task
+from worldstep.models.warm_up import write_warm_up
 
 _STATES = tf.TensorSpec([None], tf.string, name="state")
 _INSTRUCTIONS = tf.TensorSpec([None, None], tf.string, name="instructions")
@@ -52,14 +53,15 @@ def export(task: Task, folder: str) -> None:
 
     # Keras's own archive would store every weight twice.
     module = tf.Module()
-    module.weights = [weight.value for weight in task.network.weights]
-    module.tables = [task.tokenizer.table, task.codec.table]
+    module.weights = [weight.value for weight in task.served.weights]
+    module.tables = task.resources
     signatures = {
         "follow": following(greedy=False),
         "follow_greedy": following(greedy=True),
         "serving_default": serving_default,
     }
     tf.saved_model.save(module, folder, signatures)
+    write_warm_up(folder, task.world.example_state, " ".join(task.words[-3:]) or "wait")
 
 
 def _tidy(instructions: tf.Tensor) -> tf.Tensor:
@@ -80,6 +82,7 @@ def _answer(
         rows = tf.where(slots == sizes[index])
         size = layout.slots if isinstance(layout, Row) else sizes[index]
         state, good = task.codec.parse(tf.gather_nd(text, rows), size)
+        good &= task.accepts(state, tf.gather_nd(instructions, rows))
         rows, state = tf.boolean_mask(rows, good), tf.boolean_mask(state, good)
 
         def run() -> Answers:

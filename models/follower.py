@@ -7,16 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
-from worldstep.data import files
 from worldstep.data.episode import NO_STATE, Episode, Prediction
 from worldstep.data.errors import InputError, located
 from worldstep.data.formats.fields import instruction
 from worldstep.data.progress import log
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
-from worldstep.models.card import Card, card_path
+from worldstep.models.card import Card, find_export
 from worldstep.models.environment import prepare_environment
-from worldstep.models.shipped import shipped_models
 
 _BATCH_COST = 2e7  # turns times tokens squared, which bounds the memory of attention
 _BATCH_SLOTS = 600_000
@@ -32,25 +30,12 @@ def load(model: str | os.PathLike[str], *, greedy: bool = False) -> "Follower":
     return Follower(find_export(os.fspath(model)), greedy=greedy)
 
 
-def find_export(model: str) -> str:
-    """A model on disk comes before a shipped one of the same name."""
-    for folder in (model, os.path.join(model, "model")):
-        if files.exists(card_path(folder)):
-            return folder
-    shipped = shipped_models()
-    if model in shipped:
-        return shipped[model]
-    if files.exists(model):
-        raise InputError(f"{model}: not a run's folder, nor a SavedModel that worldstep exported")
-    raise InputError(f"{model}: no such model; give a run's folder, or one of {', '.join(shipped)}")
-
-
 class Follower:
     """Follows instructions with a SavedModel. Get one from `worldstep.load`."""
 
     def __init__(self, export: str, *, greedy: bool = False, warn: bool = True) -> None:
         self._card = Card.load(export)
-        self._known_words = set(self._card.words) if warn else None
+        self._known_words = set(self._card.words) if warn and self._card.words else None
         prepare_environment()
         import tensorflow as tf
         import tensorflow_text  # noqa: F401 (registers the tokeniser's ops)
@@ -119,8 +104,18 @@ class Follower:
         columns = {name: values.numpy().tolist() for name, values in outputs.items()}
         for row, episode in enumerate(batch):
             if not columns["valid"][row]:
-                raise located(episode.place, f"{episode.state!r} is not a {episode.world} state")
+                raise located(episode.place, self._refusal(episode))
             yield self._prediction(episode, {name: rows[row] for name, rows in columns.items()})
+
+    def _refusal(self, episode: Episode) -> str:
+        try:
+            self.world.parse(episode.state)
+        except InputError:
+            return f"{episode.state!r} is not a {episode.world} state"
+        return (
+            f"the state and instructions come to more than the {self._card.input_limit} tokens "
+            "that this model reads"
+        )
 
     def _prediction(self, episode: Episode, row: dict[str, Any]) -> Prediction:
         turns = len(episode.instructions)

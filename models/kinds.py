@@ -29,13 +29,15 @@ def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
     from worldstep.data.tokenizer import Tokenizer
     from worldstep.models.acting import ActingTask
     from worldstep.models.compact.navigator import Navigator
+    from worldstep.models.lstm_cnn.intermediate import IntermediateTask
     from worldstep.models.lstm_cnn.policy import LstmCnn
 
     tokenizer = Tokenizer(manifest.words, world.phrases)
     actions = sorted(world.action_id(name) for name in manifest.actions)
-    policy = (
-        Navigator(config, world, tokenizer)
-        if isinstance(config, NavigatorConfig)
-        else LstmCnn(config, world, len(tokenizer.words), actions)
-    )
-    return ActingTask(world, tokenizer, policy, manifest, config.beam)
+    if isinstance(config, NavigatorConfig):
+        return ActingTask(
+            world, tokenizer, Navigator(config, world, tokenizer), manifest, config.beam
+        )
+    policy = LstmCnn(config, world, len(tokenizer.words), actions)
+    task = IntermediateTask if config.intermediate else ActingTask
+    return task(world, tokenizer, policy, manifest, config.beam)

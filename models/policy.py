@@ -83,6 +83,10 @@ class Policy(keras.Model):
         """The parts that each learn from a loss of their own."""
         return [self]
 
+    def word_weights(self) -> list[keras.Variable]:
+        """Those with a row for each word."""
+        return []
+
     def rate_scale(self, variable: keras.Variable) -> float:
         """A factor on the learning rate for one variable."""
         return 1.0

@@ -1,15 +1,16 @@
 """What the training loop and the export need from any model."""
 
 import abc
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from worldstep.data.batches import Batch
-from worldstep.data.tokenizer import Tokenizer
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.graph_codec import GraphCodec, graph_codec
+
+Totals = dict[str, tf.Tensor]  # sums over a batch, which add up over replicas and steps
 
 
 class Forced(NamedTuple):
@@ -34,15 +35,33 @@ class Task(abc.ABC):
     network: keras.Model
     acts: bool  # whether it chooses actions, or writes states
     serving_batch = 512  # the most episodes that are worth decoding at once
+    examples_to_mix = 0  # a buffer to shuffle, if one record gives many examples that are alike
+    input_limit: int | None = None  # the most tokens that it reads for one turn
 
-    def __init__(self, world: World, tokenizer: Tokenizer) -> None:
-        self.world = world
-        self.tokenizer = tokenizer
+    def __init__(self, world: World, words: list[str], vocabulary: Any) -> None:
+        """`words` is empty if it can spell any. `vocabulary` is the resource that looks them up."""
+        self.world, self.words = world, words
         self.codec: GraphCodec = graph_codec(world)
+        self.resources = [vocabulary, self.codec.table]
+
+    @property
+    def served(self) -> keras.Model:
+        """The network without the parts that only training uses."""
+        return self.network
+
+    def check_records(self, root: str) -> None:  # noqa: B027 (most tasks take any)
+        """Refuses episodes that it could not take whole, before any time is spent on training."""
+
+    def accepts(self, state: tf.Tensor, instructions: tf.Tensor) -> tf.Tensor:
+        """bool[batch]: the episodes that `follow` can take whole."""
+        return tf.ones(tf.shape(state)[:1], tf.bool)
 
     @abc.abstractmethod
     def examples(self, records: Batch) -> Batch:
         """The labelled turns of some records. Each has a `length` and `slots`, to be grouped by."""
+
+    def training_examples(self, records: Batch) -> Batch:
+        return self.examples(records)
 
     @abc.abstractmethod
     def padded_lengths(self) -> list[int]:
@@ -59,6 +78,14 @@ class Task(abc.ABC):
     def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
         """`compiled` rules out ops whose shapes depend on the data, which XLA cannot take."""
 
+    def across_replicas(self, batch: Batch) -> Batch:
+        """A replica's batch, with anything that `measure` needs of the others'."""
+        return batch
+
+    def measure(self, batch: Batch, training: bool, compiled: bool) -> tuple[Forced, Totals]:
+        """`force`, with any further sums. One named `penalty` is added to the summed loss."""
+        return self.force(batch, training, compiled), {}
+
     @abc.abstractmethod
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
@@ -68,6 +95,10 @@ class Task(abc.ABC):
         Only the turns that bool[batch, turns] `wanted` marks will be read. The scalar `greedy`
         switches off any beam.
         """
+
+    def word_weights(self) -> list[keras.Variable]:
+        """Those with a row for each of `words`, and perhaps a last one for the unknown word."""
+        return []
 
     def rate_scale(self, variable: keras.Variable) -> float:
         """A factor on the learning rate for one variable."""

@@ -25,7 +25,7 @@ else:
 DEFAULT_PRESET = "demo"
 
 _ABOUT = "about"  # a preset's description and cost, which are not settings
-_FILE_KEYS = {"data.seed", "data.shots"}
+_FILE_KEYS = {"data.seed", "data.shots", "data.random_headings"}
 _GENERATOR_KEYS = {f"data.{f.name}" for f in dataclasses.fields(GeneratorOptions)} - _FILE_KEYS
 
 
@@ -53,7 +53,9 @@ def load_config(
     world: str | None = None,
     seed: int | None = None,
     steps: int | None = None,
+    elsewhere: bool = False,
 ) -> RunConfig:
+    """`elsewhere` is for a run on another machine, whose files are not looked for here."""
     values = _preset_values(os.fspath(preset))
     path = None if data is None else os.fspath(data)
     flags = {"data.path": path, "world": world, "seed": seed, "train.steps": steps}
@@ -71,18 +73,22 @@ def load_config(
         return config
     for key in sorted(_GENERATOR_KEYS & given.keys()):
         raise InputError(f"{key} applies to generated data, and cannot be used with --data")
-    if not files.exists(path):
+    if not elsewhere and not files.exists(path):
         raise InputError(f"{path}: no such file or folder")
     # Absolute, so that config.json repeats the run from anywhere.
-    path = path if files.is_remote(path) else os.path.abspath(path)
+    path = path if elsewhere or files.is_remote(path) else os.path.abspath(path)
     # A preset's synthetic episodes are of its own world, and no use to another.
     synthetic = config.data.synthetic if config.world_spec == config.dataset else 0
     if "data.synthetic" in given and synthetic != config.data.synthetic:
         raise InputError(f"data.synthetic cannot generate episodes for {config.world_spec}")
     for_files = DataConfig(
-        config.data.seed, shots=max(1, config.data.shots), path=path, synthetic=synthetic
+        config.data.seed,
+        shots=max(1, config.data.shots),
+        random_headings=config.data.random_headings,
+        path=path,
+        synthetic=synthetic,
     )
-    if (config.data.random_headings, config.data.turns) != (False, for_files.turns):
+    if config.data.turns != for_files.turns:
         log.warning("The preset's settings for generated data do not apply to --data.")
     return dataclasses.replace(config, data=for_files)
 

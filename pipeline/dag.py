@@ -1,27 +1,30 @@
 """The TFX pipeline: wiring only. The work is in `components`."""
 
-import hashlib
-import inspect
 import json
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfx import v1 as tfx
 
-from worldstep import components, data, models
 from worldstep.components import run_folder
+from worldstep.components.identity import data_settings, records_key, training_key
 from worldstep.components.run_config import RunConfig
 from worldstep.components.tfx_nodes import custom
 from worldstep.components.tfx_nodes.evaluation import eval_config
 from worldstep.components.tfx_nodes.validation import stats_options
-from worldstep.data.sources import USUAL_SPLITS, Fingerprints
-from worldstep.data.worlds.registry import get_world
+from worldstep.data.sources import SELECTING_SPLITS, USUAL_SPLITS, Fingerprints
 
 _Artifacts = tfx.types.standard_artifacts
+
+
+class Baseline(NamedTuple):
+    """The nodes that find the model to beat, and its channel."""
+
+    nodes: Sequence[Any] = ()
+    model: Any = None
 
 
 @dataclass(frozen=True)
@@ -32,48 +35,55 @@ class Placement:
     root: str
     out: str
     beam_args: Sequence[str]
+    baseline: Callable[[Any], Baseline]  # given the new model's channel
     metadata: Any = None
-    resolves: bool = True  # whether the metadata knows the model to beat
-    imported_baseline: str | None = None  # if it does not: that model, when there is one
+    readers: int = 1
+    trainer: Callable[..., Any] = tfx.components.Trainer
 
 
-def build_pipeline(config: RunConfig, fingerprints: Fingerprints, placement: Placement) -> Any:
+def build_pipeline(
+    config: RunConfig, fingerprints: Fingerprints | None, placement: Placement
+) -> Any:
+    """Without `fingerprints`, no data is read until the pipeline runs, and nothing is cached."""
     # TFX's cache sees parameters, but neither the files nor the code behind them.
-    code = source_hash(config)
     example_gen = custom.ExampleGen(
-        settings=json.dumps(_data_settings(config)),
+        settings=json.dumps(data_settings(config)),
         beam_args=json.dumps(list(placement.beam_args)),
-        cache_key=f"{fingerprints.everything} {code}",
+        readers=placement.readers,
+        cache_key=records_key(config, fingerprints.everything) if fingerprints else "none",
     )
     examples, questions = example_gen.outputs["examples"], example_gen.outputs["questions"]
     # Held-out splits differ from train by design, and each costs seconds to describe.
-    named = {*USUAL_SPLITS, *(part.split for part in config.source().taken)}
+    named = {
+        *USUAL_SPLITS,
+        *(part.split for part in (config.source().taken if fingerprints else ())),
+    }
     statistics = tfx.components.StatisticsGen(
-        examples, stats_options=stats_options(), exclude_splits=sorted(named - {"train", "dev"})
+        examples, stats_options=stats_options(), exclude_splits=sorted(named - {*SELECTING_SPLITS})
     )
     schema = tfx.components.SchemaGen(statistics.outputs["statistics"], infer_feature_shape=False)
     validator = tfx.components.ExampleValidator(
         statistics.outputs["statistics"], schema.outputs["schema"]
     )
-    trainer = tfx.components.Trainer(
+    trainer = placement.trainer(
         examples=examples,
         run_fn=f"{custom.__name__}.{custom.run_fn.__name__}",
         train_args=tfx.proto.TrainArgs(splits=["train"]),
         eval_args=tfx.proto.EvalArgs(splits=["dev"]),
         custom_config={
             "settings": asdict(config),
-            "fingerprint": fingerprints.selecting,
-            "logs": os.path.join(placement.out, run_folder.LOGS),
-            "code": code,
+            "fingerprint": fingerprints and fingerprints.selecting,
+            "out": placement.out,
+            "cache_key": fingerprints and training_key(config, fingerprints.selecting),
         },
     )
     trainer.add_upstream_node(validator)
     model = trainer.outputs["model"]
     scorer = custom.Scorer(model=model, questions=questions)
 
-    baseline_nodes, baseline = _baseline(placement)
+    baseline = placement.baseline(model)
     evaluator = tfx.components.Evaluator(
-        examples=questions, model=model, baseline_model=baseline, eval_config=eval_config()
+        examples=questions, model=model, baseline_model=baseline.model, eval_config=eval_config()
     )
     evaluator.add_upstream_node(scorer)  # a model that cannot be scored is never blessed
     serving = tfx.proto.PushDestination.Filesystem(
@@ -97,43 +107,34 @@ def build_pipeline(config: RunConfig, fingerprints: Fingerprints, placement: Pla
         settings=json.dumps(asdict(config)),
         out=placement.out,
         cache_key=uncached,
+        **({"baseline": baseline.model} if baseline.nodes else {}),
     )
     preparing = [example_gen, statistics, schema, validator]
     return tfx.dsl.Pipeline(
         pipeline_name=placement.name,
         pipeline_root=placement.root,
-        components=[*preparing, trainer, scorer, *baseline_nodes, evaluator, pusher, publisher],
-        enable_cache=True,
+        components=[*preparing, trainer, scorer, *baseline.nodes, evaluator, pusher, publisher],
+        enable_cache=fingerprints is not None,
         metadata_connection_config=placement.metadata,
         beam_pipeline_args=list(placement.beam_args),
     )
 
 
-def source_hash(config: RunConfig) -> str:
-    """Of the layers that do the work, and of the world's own file."""
-    folders = [Path(layer.__path__[0]) for layer in (data, models, components)]
-    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    paths.append(Path(inspect.getfile(type(get_world(config.world_spec)))))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
-
-
-def _data_settings(config: RunConfig) -> dict[str, Any]:
-    """Only what shapes the records, so that a new model or seed reuses them."""
-    keys = ["dataset", "world", "supervision", "data"]
-    keys += ["seed"] if config.supervision == "uniform" else []
-    return {key: value for key, value in asdict(config).items() if key in keys}
-
-
-def _baseline(placement: Placement) -> tuple[list[Any], Any]:
-    """The nodes that find the model to beat, and its channel."""
-    if placement.imported_baseline:
-        importer = tfx.dsl.Importer(placement.imported_baseline, _Artifacts.Model)
-        return [importer.with_id("LastBlessed")], importer.outputs["result"]
-    if not placement.resolves:
-        return [], None
+def resolved_baseline(model: Any) -> Baseline:
+    """The last model that this pipeline's metadata shows as blessed."""
     resolver = tfx.dsl.Resolver(
         strategy_class=tfx.dsl.experimental.LatestBlessedModelStrategy,
         model=tfx.dsl.Channel(type=_Artifacts.Model),
         model_blessing=tfx.dsl.Channel(type=_Artifacts.ModelBlessing),
     ).with_id("Resolver")
-    return [resolver], resolver.outputs["model"]
+    return Baseline([resolver], resolver.outputs["model"])
+
+
+def imported_baseline(uri: str) -> Baseline:
+    importer = tfx.dsl.Importer(uri, _Artifacts.Model).with_id("LastBlessed")
+    return Baseline([importer], importer.outputs["result"])
+
+
+def served_baseline(model: Any, out: str) -> Baseline:
+    finder = custom.LastBlessed(model=model, out=out)
+    return Baseline([finder], finder.outputs["baseline"])

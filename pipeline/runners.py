@@ -1,29 +1,22 @@
 """Starts a run: checks what can be checked at once, claims the folder, and picks a runner."""
 
-import contextlib
 import importlib.util
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import filelock
-
 from worldstep.components import run_folder
+from worldstep.components.identity import checkpoint_folder
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
-from worldstep.data.errors import InputError
 from worldstep.data.parts import DEV_FOLD_PERCENT
 from worldstep.data.progress import log
-from worldstep.data.sources import Source
+from worldstep.data.sources import Fingerprints, Source
 from worldstep.data.stored import read_json
 from worldstep.models.environment import prepare_environment
+from worldstep.pipeline.claim import claimed
 from worldstep.pipeline.config import DEFAULT_PRESET, load_config
-
-_MARKER = ".worldstep"  # marks a folder as a run's, and is its lock
-_OWNED = (
-    *(run_folder.CONFIG, run_folder.MODEL, run_folder.SERVING, run_folder.PREDICTIONS),
-    *(run_folder.METRICS, run_folder.REPORT, run_folder.WORK),
-)
+from worldstep.pipeline.faults import explained
 
 
 def run(
@@ -50,21 +43,51 @@ def folder_for(config: RunConfig, out: str | os.PathLike[str] | None) -> str:
 
 
 def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
+    prepare_environment()
     source = config.source()
     source.check_beginnings()
     fingerprints = source.fingerprints()
-    with _claimed(out):
-        _describe(source)
-        prepare_environment()
-        if tfx and importlib.util.find_spec("tfx"):
-            from worldstep.pipeline.tfx_runner import run_with_tfx as runner
-        else:
-            cause = "not installed" if tfx else "switched off"
-            log.info("TFX is %s, so the same stages run in order without it.", cause)
-            from worldstep.pipeline.plain_runner import run_plainly as runner
-        run_folder.finish_results(out)
-        runner(config, fingerprints, os.path.abspath(out))
+    checkpoints = checkpoint_folder(config, fingerprints.selecting, out)
+    whole_path = out if files.is_remote(out) else os.path.abspath(out)
+    if _is_helper(config):
+        from worldstep.pipeline.plain_runner import help_chief
+
+        help_chief(config, fingerprints, whole_path)
         return read_json(os.path.join(out, run_folder.METRICS))
+    with explained(out), claimed(out):
+        _describe(source)
+        runner = _runner(config, out, tfx)
+        run_folder.finish_results(out)
+        runner(config, fingerprints, whole_path)
+        files.remove(checkpoints)
+        return read_json(os.path.join(out, run_folder.METRICS))
+
+
+def _is_helper(config: RunConfig) -> bool:
+    if config.train.strategy != "multi_worker":
+        return False
+    from worldstep.models.training.strategy import is_chief, make_strategy
+
+    return not is_chief(make_strategy(config.train))
+
+
+def _runner(
+    config: RunConfig, out: str, tfx: bool
+) -> Callable[[RunConfig, Fingerprints, str], None]:
+    obstacles = {
+        "TFX is switched off": not tfx,
+        "TFX is not installed": not importlib.util.find_spec("tfx"),
+        "TFX's local runner needs a local folder": files.is_remote(out),
+        "TFX's local runner has one worker": config.train.strategy == "multi_worker",
+    }
+    if cause := next((cause for cause, holds in obstacles.items() if holds), None):
+        log.info("%s, so the same stages run in order without it.", cause)
+        from worldstep.pipeline.plain_runner import run_plainly
+
+        return run_plainly
+    from worldstep.pipeline.tfx_runner import run_with_tfx
+
+    return run_with_tfx
 
 
 def _describe(source: Source) -> None:
@@ -78,27 +101,3 @@ def _describe(source: Source) -> None:
         log.info("Passing over %s.", ", ".join(source.passed_over))
     if any(part.fold_seed is not None for part in source.taken):
         log.info("There is no dev split, so a seeded %d%% of train is held out.", DEV_FOLD_PERCENT)
-
-
-@contextlib.contextmanager
-def _claimed(out: str) -> Iterator[None]:
-    if files.is_remote(out) or not out:
-        raise InputError(f"--out must be a local folder, not {out!r}")
-    marker = os.path.join(out, _MARKER)
-    if not os.path.isdir(marker):
-        for name in _OWNED:
-            if os.path.exists(os.path.join(out, name)):
-                raise InputError(f"{out}: not a run's folder, and a run would replace its {name}")
-    try:
-        os.makedirs(marker, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write there ({error.strerror})") from None
-    lock = filelock.FileLock(os.path.join(marker, "lock"), timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{out}: another run is using this folder") from None
-    try:
-        yield
-    finally:
-        lock.release()

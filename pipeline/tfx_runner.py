@@ -13,7 +13,7 @@ from worldstep.components.preprocess import LOCAL_BEAM_ARGS
 from worldstep.components.run_config import RunConfig
 from worldstep.data.sources import Fingerprints
 from worldstep.data.supervision import stable_hash
-from worldstep.pipeline.dag import Placement, build_pipeline
+from worldstep.pipeline import dag
 
 METADATA = "metadata.sqlite"
 
@@ -29,13 +29,18 @@ def run_with_tfx(config: RunConfig, fingerprints: Fingerprints, out: str) -> Non
 
     # serving/ has the last word: runs without TFX push there too, and users delete versions.
     served = last_blessed(out, config.preset, fingerprints.selecting)
-    resolves, imported = served == _last_push(metadata, root), None
-    if served and not resolves:
-        imported = os.path.join(root, "imported", os.path.basename(served))
-        run_folder.copy_folder(served, path_utils.serving_model_dir(imported))
 
-    placement = Placement(name, root, out, LOCAL_BEAM_ARGS, metadata, resolves, imported)
-    tfx.orchestration.LocalDagRunner().run(build_pipeline(config, fingerprints, placement))
+    def baseline(model: Any) -> dag.Baseline:
+        if served == _last_push(metadata, root):
+            return dag.resolved_baseline(model)
+        if served is None:
+            return dag.Baseline()
+        imported = os.path.join(root, "imported", os.path.basename(served))
+        run_folder.copy(served, path_utils.serving_model_dir(imported))
+        return dag.imported_baseline(imported)
+
+    placement = dag.Placement(name, root, out, LOCAL_BEAM_ARGS, baseline, metadata)
+    tfx.orchestration.LocalDagRunner().run(dag.build_pipeline(config, fingerprints, placement))
 
 
 def _last_push(metadata: Any, root: str) -> str | None:

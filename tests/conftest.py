@@ -35,3 +35,10 @@ def shared():
     if not (folder / "scone").is_dir():
         pytest.skip("the reference data is not in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORLDSTEP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

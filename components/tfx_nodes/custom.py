@@ -6,27 +6,25 @@ from typing import Any
 from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types import Artifact, artifact_utils
+from tfx.types import artifact_utils
 from tfx.types import standard_artifacts as artifacts
 from tfx.utils import path_utils
 
-from worldstep.components.blessing import Verdict
+from worldstep.components.blessing import Verdict, last_blessed
 from worldstep.components.predict import predict_splits
 from worldstep.components.preprocess import prepare
 from worldstep.components.publish import Outputs, publish
 from worldstep.components.questions import QUESTION_SPLIT
 from worldstep.components.run_config import RunConfig
+from worldstep.components.run_folder import copy
 from worldstep.components.tfx_nodes.evaluation import blessing_scores
 from worldstep.components.tfx_nodes.validation import anomaly_messages
 from worldstep.components.train import train
 from worldstep.data.progress import log
 from worldstep.data.settings import build
+from worldstep.models.card import Card
 
-
-class Results(Artifact):
-    """Predictions and their scores."""
-
-    TYPE_NAME = "WorldstepResults"
+_STAND_IN = "stand_in"
 
 
 @component
@@ -35,10 +33,11 @@ def ExampleGen(
     questions: OutputArtifact[artifacts.Examples],
     settings: Parameter[str],
     beam_args: Parameter[str],
+    readers: Parameter[int],
     cache_key: Parameter[str],
 ) -> None:
     config = build(RunConfig, json.loads(settings))
-    manifest = prepare(config, examples.uri, questions.uri, json.loads(beam_args))
+    manifest = prepare(config, examples.uri, questions.uri, json.loads(beam_args), readers)
     examples.split_names = artifact_utils.encode_split_names(list(manifest.splits))
     questions.split_names = artifact_utils.encode_split_names([QUESTION_SPLIT])
 
@@ -49,17 +48,36 @@ def run_fn(arguments: FnArgs) -> None:
     records = arguments.train_files[0].rpartition("/Split-train")[0]
     config = build(RunConfig, custom["settings"])
     model, summary = arguments.serving_model_dir, arguments.model_run_dir
-    train(config, custom["fingerprint"], records, model, summary, custom["logs"])
+    # A scheduled pipeline may find new data at the same path.
+    fingerprint = custom["fingerprint"] or config.source().fingerprints().selecting
+    train(config, fingerprint, records, model, summary, custom["out"])
 
 
 @component
 def Scorer(
     model: InputArtifact[artifacts.Model],
     questions: InputArtifact[artifacts.Examples],
-    results: OutputArtifact[Results],
+    results: OutputArtifact[artifacts.ModelEvaluation],
 ) -> None:
     predict_splits(path_utils.serving_model_path(model.uri), questions.uri, results.uri)
     log.info("Evaluating with TFMA.")  # the Evaluator is next, and says nothing itself
+
+
+@component
+def LastBlessed(
+    model: InputArtifact[artifacts.Model],
+    baseline: OutputArtifact[artifacts.Model],
+    out: Parameter[str],
+) -> None:
+    """Finds the model to beat in `serving/`, on a platform that has no Resolver.
+
+    The Evaluator needs one, so without it the new model stands in, and ties with itself.
+    """
+    export = path_utils.serving_model_path(model.uri)
+    card = Card.load(export)
+    rival = last_blessed(out, card.preset, card.data)
+    copy(rival or export, path_utils.serving_model_dir(baseline.uri))
+    baseline.set_int_custom_property(_STAND_IN, int(rival is None))
 
 
 @component
@@ -68,15 +86,19 @@ def Publisher(
     anomalies: InputArtifact[artifacts.ExampleAnomalies],
     model: InputArtifact[artifacts.Model],
     model_run: InputArtifact[artifacts.ModelRun],
-    results: InputArtifact[Results],
+    results: InputArtifact[artifacts.ModelEvaluation],
     evaluation: InputArtifact[artifacts.ModelEvaluation],
     pushed: InputArtifact[artifacts.PushedModel],
     settings: Parameter[str],
     out: Parameter[str],
     cache_key: Parameter[str],
+    baseline: InputArtifact[artifacts.Model] = None,
 ) -> None:
+    score, rival_score = blessing_scores(evaluation.uri)
+    if baseline and baseline.get_int_custom_property(_STAND_IN):
+        rival_score = None
     version = pushed.get_string_custom_property("pushed_version")
-    verdict = Verdict(*blessing_scores(evaluation.uri), int(version) if version else None)
+    verdict = Verdict(score, rival_score, int(version) if version else None)
     export = path_utils.serving_model_path(model.uri)
     outputs = Outputs(examples.uri, export, model_run.uri, results.uri)
     config = build(RunConfig, json.loads(settings))

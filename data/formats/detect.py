@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from worldstep.data.episode import Episode
@@ -59,10 +59,15 @@ def stream(
                 yield from chunk
 
 
-def stream_splits(path: str, world: World | None) -> Iterator[tuple[str | None, Episode]]:
-    """Every episode as written, with its split if the file names one."""
+def stream_splits(
+    path: str, world: World | None, wanted: Callable[[int], bool] | None = None
+) -> Iterator[tuple[str | None, Episode]]:
+    """Every episode as written, with its split if the file names one.
+
+    Those whose position in their split is not `wanted` are passed over without being parsed.
+    """
     with open_text(path) as file:
-        yield from _parsed(_items(file), file, Reading(world, labels=True))
+        yield from _parsed(_items(file), file, Reading(world, labels=True), wanted)
 
 
 def has_splits(path: str) -> bool:
@@ -96,17 +101,22 @@ def _one_split(file: TextFile, split: str | None) -> Iterator[Item]:
 
 
 def _parsed(
-    items: Iterator[Item], file: TextFile, reading: Reading
+    items: Iterator[Item],
+    file: TextFile,
+    reading: Reading,
+    wanted: Callable[[int], bool] | None = None,
 ) -> Iterator[tuple[str | None, Episode]]:
     parse = _parse_object if is_json(file) else parse_row
     counts: Counter[str | None] = Counter()
     for split, line, value in items:
         reading.origin, reading.position = file.at(line), counts[split]
+        counts[split] += 1
+        if wanted and not wanted(reading.position):
+            continue
         try:
             episode = parse(value, reading)
         except InputError as error:
             raise located(reading.origin, error) from None
-        counts[split] += 1
         yield split, episode
     if not counts:
         raise InputError(f"{file.path}: the file holds no episodes")

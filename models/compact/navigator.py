@@ -78,6 +78,9 @@ class Navigator(Policy):
             self.axis_hidden = layers.Dense(config.width, "relu", name="axis_hidden")
             self.axis = layers.Dense(AXES, name="axis")
 
+    def word_weights(self) -> list[keras.Variable]:
+        return [self.wanted, self.watched, self.manner]
+
     def rate_scale(self, variable: keras.Variable) -> float:
         return _QUICK_RATE if variable.name in _QUICK else 1.0
 

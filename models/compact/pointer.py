@@ -38,6 +38,9 @@ class Pointer(Policy):
         self.head = ActionHead(tables, self.turns_remembered, "head")
         self.built = True
 
+    def word_weights(self) -> list[keras.Variable]:
+        return [self.reader.words.embeddings, self.reader.lexicon]
+
     def rate_scale(self, variable: keras.Variable) -> float:
         return _RATES.get(variable.name, 1.0)
 

@@ -10,6 +10,7 @@ from worldstep.data.limits import at_least, fraction
 class LstmCnnConfig:
     kind: Literal["lstm_cnn"] = "lstm_cnn"
     recursive: bool = True  # False shows the first state at every step: the baseline
+    intermediate: bool = False  # also trains on what remains of each example after each action
     word_width: int = 25
     width: int = 100
     channels: int = 50

@@ -142,6 +142,9 @@ class LstmCnn(Policy):
         logits = tf.gather(logits, self._token_of, axis=1)
         return tf.where(self._token_of != PAD, logits, IMPOSSIBLE), {"hidden": hidden, "cell": cell}
 
+    def word_weights(self) -> list[keras.Variable]:
+        return [self.word_embedding.embeddings]
+
     def _image(self, state: tf.Tensor, bits: slice) -> tf.Tensor:
         """[batch, rows, columns, bits]. A row world is seen as a grid of one row."""
         fields, values = zip(*self._bits[bits], strict=True)

@@ -12,7 +12,7 @@ _BIAS_FLOOR = -8.0
 _RATE_SCALES = {"position_bias": 30.0, "embedding": 5.0, "query": 0.2}
 
 
-def scratch_backbone(config: T5Config, vocabulary_size: int) -> keras.Model:
+def scratch_backbone(config: T5Config, vocabulary_size: int, dtype: str) -> keras.Model:
     backbone = keras_nlp.models.T5Backbone(
         vocabulary_size=vocabulary_size,
         num_layers=config.layers,
@@ -23,6 +23,7 @@ def scratch_backbone(config: T5Config, vocabulary_size: int) -> keras.Model:
         activation="relu",
         use_gated_activation=False,
         tie_embedding_weights=True,
+        dtype=dtype,
         name="t5",
     )
     # The stock embeddings are all close to 1, and a model that starts there stays at chance.

@@ -4,18 +4,25 @@ import keras
 import tensorflow as tf
 
 from worldstep.data import records
-from worldstep.data.batches import Batch, length_buckets
+from worldstep.data.batches import Batch, length_buckets, read_records
 from worldstep.data.episode import NO_STATE
+from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
-from worldstep.data.tokenizer import PAD, STOP, Tokenizer
+from worldstep.data.tokenizer import PAD
 from worldstep.data.worlds.base import World
+from worldstep.models.t5 import passes
+from worldstep.models.t5.checkpoint import Checkpoint
 from worldstep.models.t5.config import T5Config
-from worldstep.models.t5.decoding import generate, token_logits
+from worldstep.models.t5.decoding import generate
+from worldstep.models.t5.paper_text import PaperText
+from worldstep.models.t5.pretrained import empty_backbone, load_weights
 from worldstep.models.t5.scratch import rate_scales, scratch_backbone
-from worldstep.models.t5.state_tokens import StateTokens, state_words
+from worldstep.models.t5.text import Text
+from worldstep.models.t5.word_text import WordText
 from worldstep.models.task import Answers, Forced, Task
 
 _TARGET_MULTIPLE = 8  # targets are padded to a multiple of this, to keep shapes few
+_PRETRAINED_BATCH = 8  # episodes served at once, each with an input for every turn
 
 
 class T5Task(Task):
@@ -23,35 +30,65 @@ class T5Task(Task):
 
     def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
         layout = config.check_world(world)
-        # Numbered marks let "undo step 2" find its turn. Turns past those of training share one.
-        marks = [f"<turn {turn + 1}>" for turn in range(manifest.longest["turns"])]
-        reserved = [*marks, *state_words(world, layout)]
-        tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
-        super().__init__(world, tokenizer)
-        self.network = scratch_backbone(config, tokenizer.unknown + 1)
-        self.state_tokens = StateTokens(world, layout, tokenizer)
-        self._marks = [tokenizer.ids[mark] for mark in marks]
+        dtype = "mixed_bfloat16" if config.precision == "bfloat16" else "float32"
+        self.text: Text
+        self._rate_scales: dict[int, float] = {}
+        self.symmetries: list[list[int]] = []  # tokens that may be permuted
+        if config.pretrained:
+            checkpoint = Checkpoint(config.pretrained)
+            self.backbone = empty_backbone(checkpoint, config.dropout, dtype)
+            self.text = PaperText(world, layout, checkpoint, config.max_input_tokens)
+            if not config.random_weights:
+                load_weights(self.backbone, checkpoint)
+            self.input_limit, self.serving_batch = config.max_input_tokens, _PRETRAINED_BATCH
+        else:
+            self.text = words = WordText(world, layout, manifest, config.min_word_count)
+            self.backbone = scratch_backbone(config, words.tokenizer.unknown + 1, dtype)
+            self._rate_scales = rate_scales(self.backbone)
+            groups = world.symmetries if config.permute else ()
+            self.symmetries = [[words.tokenizer.ids[value] for value in group] for group in groups]
+        super().__init__(world, self.text.words, self.text.resource)
+        self.network = self.backbone
         self._slots = layout.slots
-        self._rate_scales = rate_scales(self.network)
-        self._symmetries = world.symmetries if config.permute else ()
-        said = manifest.longest["episode"] + manifest.longest["turns"]
-        self._longest_input = self.state_tokens.longest + said + 1
+
+    def check_records(self, root: str) -> None:
+        if self.input_limit is None:
+            return
+
+        def measured(parsed: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+            first = self.unpack(parsed["states"][:, 0])
+            return parsed["id"], self.text.input_lengths(first, parsed["instructions"])[:, -1]
+
+        for split in Manifest.load(root).splits:
+            for ids, lengths in read_records(root, split, seed=0, endless=False).map(measured):
+                if (length := int(lengths[(worst := tf.argmax(lengths))])) > self.input_limit:
+                    raise InputError(
+                        f"episode {ids[worst].numpy().decode()!r} of {split} is {length:,} tokens "
+                        f"long, and model.max_input_tokens is {self.input_limit:,}; raise that, or "
+                        "shorten the episode"
+                    )
+
+    def accepts(self, state: tf.Tensor, instructions: tf.Tensor) -> tf.Tensor:
+        if self.input_limit is None:
+            return super().accepts(state, instructions)
+        return self.text.input_lengths(state, instructions)[:, -1] <= self.input_limit
 
     def examples(self, parsed: Batch) -> Batch:
         where = tf.where(parsed["labelled"] > 0)
-        first = self._unpack(parsed["states"][:, 0])
-        inputs = self.inputs(first, parsed["instructions"], where)
+        inputs = self.text.inputs(
+            self.unpack(parsed["states"][:, 0]), parsed["instructions"], where
+        )
         length = tf.cast(inputs.row_lengths(), tf.int32)
-        gold = self._unpack(tf.gather_nd(parsed["states"][:, 1:], where))
+        gold = self.unpack(tf.gather_nd(parsed["states"][:, 1:], where))
         return {
-            "inputs": inputs.to_tensor(PAD, shape=[None, self._longest_input]),
-            "targets": self.state_tokens.target(gold),
+            "inputs": inputs.to_tensor(PAD, shape=[None, self.text.longest_input]),
+            "targets": self.text.target(gold),
             "length": length,
             "slots": tf.fill(tf.shape(length), self._slots),
         }
 
     def padded_lengths(self) -> list[int]:
-        return length_buckets(self._longest_input, smallest=20)
+        return length_buckets(self.text.longest_input, smallest=20)
 
     def collate(self, examples: Batch, length: tf.Tensor) -> Batch:
         targets = examples["targets"]
@@ -62,10 +99,10 @@ class T5Task(Task):
         }
 
     def augment(self, batch: Batch, seed: tf.Tensor) -> Batch:
-        """Renames interchangeable values at random, alike in an example's input and its target."""
-        for index, values in enumerate(self._symmetries):
-            ids = tf.constant([self.tokenizer.ids[value] for value in values])
-            shape = [tf.shape(batch["inputs"])[0], len(values)]
+        """Renames interchangeable values at random, alike in all of an example's tokens."""
+        for index, group in enumerate(self.symmetries):
+            ids = tf.constant(group)
+            shape = [tf.shape(batch["inputs"])[0], len(group)]
             noise = tf.random.stateless_uniform(shape, tf.random.fold_in(seed, index))
             shift = tf.gather(ids, tf.argsort(noise)) - ids  # [batch, values]
             batch = {
@@ -76,18 +113,9 @@ class T5Task(Task):
         return batch
 
     def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
-        targets = batch["targets"]
-        outputs = self.network(
-            {
-                "encoder_token_ids": batch["inputs"],
-                "encoder_padding_mask": tf.cast(batch["inputs"] != PAD, tf.int32),
-                "decoder_token_ids": tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=PAD),
-                "decoder_padding_mask": tf.ones_like(targets),
-            },
-            training=training,
-        )
-        logits = token_logits(self.network, outputs["decoder_sequence_output"])
-        return Forced(logits, targets, targets != PAD)
+        encoded = passes.encode(self.backbone, batch["inputs"], training)
+        logits = passes.teacher_force(self.backbone, encoded, batch["targets"], training)
+        return Forced(logits, batch["targets"], batch["targets"] != PAD)
 
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
@@ -96,7 +124,7 @@ class T5Task(Task):
         where = tf.where(asked)
         written, score = tf.cond(
             tf.size(where) > 0,
-            lambda: self._write(self.inputs(state, instructions, where)),
+            lambda: self._write(self.text.inputs(state, instructions, where)),
             lambda: (tf.zeros([0], tf.string), tf.zeros([0])),
         )
         size = tf.shape(instructions, tf.int64)
@@ -111,34 +139,21 @@ class T5Task(Task):
             tf.exp(tf.scatter_nd(where, score, size)),
         )
 
+    def word_weights(self) -> list[keras.Variable]:
+        return [self.backbone.token_embedding.embeddings] if self.words else []
+
     def rate_scale(self, variable: keras.Variable) -> float:
         return self._rate_scales.get(id(variable), 1.0)
 
-    def inputs(
-        self, state: tf.Tensor, instructions: tf.Tensor, where: tf.Tensor
-    ) -> tf.RaggedTensor:
-        """For each (row, turn) of `where`: the row's state, and its instructions so far."""
-        row, turn = where[:, 0], where[:, 1]
-        flat = tf.reshape(instructions, [-1])
-        number = tf.cumsum(tf.cast(instructions != "", tf.int32), axis=1, exclusive=True)
-        marks = tf.gather(
-            self._marks, tf.minimum(tf.reshape(number, [-1, 1]), len(self._marks) - 1)
-        )
-        sentences = tf.concat([marks, self.tokenizer.tokenize(flat)], axis=1)
+    def generate(self, encoded: passes.Encoded) -> tuple[tf.Tensor, tf.Tensor]:
+        return generate(self.backbone, encoded, self.text.longest_target, self.text.stop)
 
-        turns = tf.shape(instructions, tf.int64)[1]
-        so_far = tf.ragged.range(row * turns, row * turns + turn + 1)
-        so_far = tf.ragged.boolean_mask(so_far, tf.gather(flat != "", so_far))
-        said = tf.gather(sentences, so_far).merge_dims(1, 2)
-        stop = tf.fill([tf.size(row), 1], STOP)
-        return tf.concat([tf.gather(self.state_tokens.encode(state), row), said, stop], axis=1)
+    def unpack(self, packed: tf.Tensor) -> tf.Tensor:
+        return records.unpack(packed, 1, self._slots, len(self.world.fields))[:, 0]
 
     def _write(self, inputs: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each input's state as text, or NO_STATE if T5 wrote none, and its log-probability."""
-        tokens, score = generate(self.network, inputs.to_tensor(PAD), self.state_tokens.longest + 1)
-        state, parses = self.state_tokens.decode(tokens)
+        tokens, score = self.generate(passes.encode(self.backbone, inputs.to_tensor(PAD), False))
+        state, parses = self.text.parse(tokens)
         parses &= self.codec.spellable(state) & self.world.valid(state)
         return tf.where(parses, self.codec.format(state), NO_STATE), score
-
-    def _unpack(self, packed: tf.Tensor) -> tf.Tensor:
-        return records.unpack(packed, 1, self._slots, len(self.world.fields))[:, 0]

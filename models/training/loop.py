@@ -1,36 +1,31 @@
-"""Trains any task under any strategy, and validates it on dev."""
+"""Trains any task under any strategy, validates it on dev, and resumes where it stopped."""
 
 import math
 import time
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict
 
 import tensorflow as tf
 
 from worldstep.data.errors import WorldstepError
 from worldstep.data.progress import Progress, log, report
-from worldstep.models.task import Task
+from worldstep.models.task import Task, Totals
+from worldstep.models.training import checkpoints
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.optimizer import Optimizer
-from worldstep.models.training.steps import Stepper, Totals, batches
+from worldstep.models.training.feeding import Feeder
+from worldstep.models.training.history import History, Point, mean_loss, point_of
+from worldstep.models.training.interrupts import held_signals
+from worldstep.models.training.optimizer import make_optimizer
+from worldstep.models.training.steps import Stepper
+from worldstep.models.training.strategy import is_chief, on_any_worker, wait_for_workers
 
 _CURVE_POINTS = 200
 _DIVERGED_LOSS = 1000.0  # nats a token, where chance is under 12
+_WORK_PER_SAVE = 20  # a large model is saved less often, so that saving takes at most a twentieth
 
 
 class TrainingDiverged(WorldstepError):
     """The loss is no longer a usable number."""
-
-
-@dataclass
-class History:
-    """Points hold a `step`, a `loss` for each token, and `exact`, the percentage of whole turns."""
-
-    train: list[dict[str, float]] = field(default_factory=list)
-    dev: list[dict[str, float]] = field(default_factory=list)
-    best_step: int = 0
-    seconds: float = 0.0  # with validation
 
 
 def fit(
@@ -40,71 +35,130 @@ def fit(
     config: TrainConfig,
     seed: int,
     log_folder: str,
+    checkpoint_folder: str,
 ) -> History:
-    """`task` must have been built in the strategy's scope."""
-    train, dev = (
-        strategy.experimental_distribute_dataset(batches(task, records, split, config, seed))
-        for split in ("train", "dev")
-    )
-    with strategy.scope():
-        optimizer = Optimizer(task, config)
-    stepper = Stepper(task, optimizer, strategy, train.element_spec, config.xla)
-    writer = tf.summary.create_file_writer(log_folder)
-    history, started = History(), time.perf_counter()
-    recent: Counter[str] = Counter()
-    best_weights, detail = None, ""
+    """`task` must have been built in the strategy's scope. It ends with the weights to export."""
+    training = _Training(task, strategy, Feeder(task, strategy, records, config, seed), config)
+    history, chief = training.resume(checkpoint_folder), is_chief(strategy)
+    writer = tf.summary.create_file_writer(log_folder) if chief else tf.summary.create_noop_writer()
+    batches = training.feeder.train(history.steps)
+    started = time.perf_counter() - history.seconds
+    next_save = time.perf_counter() + config.checkpoint_seconds
 
-    for step, batch in zip(range(1, config.steps + 1), train, strict=False):
-        sums = _floats(stepper.train(batch))
-        _check_converging(sums, step, config)
-        recent.update(sums)
-        last = step == config.steps
-        if last or step % max(1, config.steps // _CURVE_POINTS) == 0:
-            history.train.append(_point(recent, step, "train", writer))
-            recent.clear()
-            detail = f"loss {history.train[-1]['loss']:.3f}"
-        if last or step % config.validate_every == 0:
-            validation: Counter[str] = Counter()
-            for dev_batch in dev:
-                validation.update(_floats(stepper.validate(dev_batch)))
-            _check_converging(validation, step, config)
-            point = _point(validation, step, "dev", writer)
-            history.dev.append(point)
-            log.info("Step %d: dev loss %.4f, %.1f%% exact", step, point["loss"], point["exact"])
-            best = max(history.dev, key=lambda p: (p["exact"], -p["loss"]))
-            if config.keep == "last" or point is best:
-                history.best_step, best_weights = step, task.network.get_weights()
-        report(Progress("Training", step, config.steps, detail))
-
-    history.seconds = time.perf_counter() - started
+    with held_signals() as signals, writer.as_default():
+        stopping = False
+        while not (training.finished or stopping):
+            training.step(next(batches))
+            history.seconds = (now := time.perf_counter()) - started
+            stopping = on_any_worker(strategy, bool(signals))
+            if chief and (stopping or training.finished or now >= next_save):
+                checkpoints.add(checkpoint_folder, training.checkpoint())
+                pause = _WORK_PER_SAVE * (time.perf_counter() - now)
+                next_save = now + max(config.checkpoint_seconds, pause)
+        writer.flush()
+        if stopping:
+            wait_for_workers(strategy)
+            log.warning("Saved at step %s. Repeat the command to go on.", f"{history.steps:,}")
+    if stopping:
+        raise WorldstepError("training was interrupted")
     writer.close()
-    task.network.set_weights(best_weights)
+    task.network.set_weights(training.best_weights)
     return history
 
 
-def _floats(sums: Totals) -> dict[str, Any]:
-    return {name: float(value) for name, value in sums.items()}
+class _Training:
+    """Everything that changes from step to step."""
+
+    def __init__(
+        self, task: Task, strategy: tf.distribute.Strategy, feeder: Feeder, config: TrainConfig
+    ) -> None:
+        self._task, self._strategy, self._config, self.feeder = task, strategy, config, feeder
+        with strategy.scope():
+            optimizer = make_optimizer(task, config)
+        self._stepper = Stepper(task, optimizer, strategy, feeder.dev.element_spec, config.xla)
+        weights = task.network.weights
+        ids = set(map(id, weights))
+        self._variables = {
+            "weights": weights,
+            "random": [variable for variable in task.network.variables if id(variable) not in ids],
+            "optimizer": optimizer.variables,
+        }
+        self._history = History()
+        self._recent: Counter[str] = Counter()  # since the last point of the curve
+        self.best_weights: checkpoints.Arrays = []
+
+    @property
+    def finished(self) -> bool:
+        history, config = self._history, self._config
+        return history.steps >= config.steps or history.has_stalled(config.patience)
+
+    def step(self, batch: object) -> None:
+        history, config = self._history, self._config
+        history.steps += 1
+        self._recent.update(self._checked(_counts(self._stepper.train(batch))))
+        if history.steps == config.steps or history.steps % config.validate_every == 0:
+            self._validate()
+        if self.finished or history.steps % max(1, config.steps // _CURVE_POINTS) == 0:
+            history.train.append(self._logged(self._recent, "train"))
+            self._recent.clear()
+        detail = f"loss {history.train[-1]['loss']:.3f}" if history.train else ""
+        total = history.steps if self.finished else config.steps
+        report(Progress("Training", history.steps, total, detail))
+
+    def checkpoint(self) -> checkpoints.Checkpoint:
+        arrays = {group: [v.numpy() for v in found] for group, found in self._variables.items()}
+        facts = {
+            "step": self._history.steps,
+            "history": asdict(self._history),
+            "recent": self._recent,
+            "words": self._task.words,
+            "served_weights": len(self._task.served.weights),
+        }
+        return checkpoints.Checkpoint(facts, arrays | {"best": self.best_weights})
+
+    def resume(self, folder: str) -> History:
+        if saved := checkpoints.latest(folder):
+            log.info("Resuming after step %s.", f"{saved.facts['step']:,}")
+            for group, variables in self._variables.items():
+                for variable, value in zip(variables, saved.arrays[group], strict=True):
+                    variable.assign(value)
+            self._history, self.best_weights = (
+                History(**saved.facts["history"]),
+                saved.arrays["best"],
+            )
+            self._recent = Counter(saved.facts["recent"])
+        wait_for_workers(self._strategy)  # the chief must not save before the others have read
+        return self._history
+
+    def _validate(self) -> None:
+        sums: Counter[str] = Counter()
+        for batch in self.feeder.dev:
+            sums.update(_counts(self._stepper.validate(batch)))
+        history, point = self._history, self._logged(self._checked(sums), "dev")
+        history.dev.append(point)
+        found = f"dev loss {point['loss']:.4f}, {point['exact']:.1f}% exact"
+        matching = f", {point['matching']:.1f}% matched" if "matching" in point else ""
+        log.info("Step %d: %s%s", history.steps, found, matching)
+        if self._config.keep == "last" or point is history.best_on_dev():
+            history.best_step, self.best_weights = history.steps, self._task.network.get_weights()
+        if history.has_stalled(self._config.patience):
+            log.info("Stopping: dev loss has not fallen in %d validations.", self._config.patience)
+
+    def _logged(self, sums: Counter[str], split: str) -> Point:
+        point = point_of(sums, self._history.steps)
+        for name in sorted(point.keys() - {"step"}):
+            tf.summary.scalar(f"{name}/{split}", point[name], self._history.steps)
+        return point
+
+    def _checked(self, sums: Counter[str]) -> Counter[str]:
+        loss = mean_loss(sums)
+        if not math.isfinite(loss + sums["penalty"]) or loss > _DIVERGED_LOSS:
+            raise TrainingDiverged(
+                f"training diverged at step {self._history.steps}: the loss is {loss:.3g}. "
+                f"Try a train.learning_rate below {self._config.learning_rate:g}"
+            )
+        return sums
 
 
-def _mean_loss(sums: dict[str, Any]) -> float:
-    return float(sums["loss"] / max(sums["tokens"], 1))
-
-
-def _point(sums: Counter[str], step: int, split: str, writer: Any) -> dict[str, float]:
-    point = {
-        "loss": _mean_loss(sums),
-        "exact": 100 * sums["correct"] / sums["examples"],
-    }
-    with writer.as_default(step):
-        for name, value in point.items():
-            tf.summary.scalar(f"{name}/{split}", value)
-    return {"step": step} | point
-
-
-def _check_converging(sums: dict[str, Any], step: int, config: TrainConfig) -> None:
-    loss = _mean_loss(sums)
-    if not math.isfinite(loss) or loss > _DIVERGED_LOSS:
-        raise TrainingDiverged(
-            f"training diverged at step {step}: the loss is {loss:.3g}. "
-            f"Try a train.learning_rate below {config.learning_rate:g}"
-        )
+def _counts(sums: Totals) -> Counter[str]:
+    return Counter({name: value.numpy().item() for name, value in sums.items()})

@@ -1,4 +1,4 @@
-"""The optimisers: Adam or Muon, at a rate that rises, holds and falls, scaled for each variable."""
+"""The optimisers, at a rate that rises, holds and falls."""
 
 import math
 from typing import Any
@@ -23,7 +23,16 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
         config, done = self._config, tf.cast(step, tf.float32)
         rising = (done + 1) / max(config.warmup * config.steps, 1)
         falling = (config.steps - done) / max(config.cooldown * config.steps, 1)
-        return config.learning_rate * tf.minimum(1.0, tf.minimum(rising, falling))
+        decayed = config.learning_rate * config.decay ** (done / config.decay_steps)
+        return decayed * tf.minimum(1.0, tf.minimum(rising, falling))
+
+
+def make_optimizer(task: Task, config: TrainConfig) -> keras.optimizers.Optimizer:
+    if config.optimizer != "adafactor":
+        return Optimizer(task, config)
+    optimizer = keras.optimizers.Adafactor(Trapezoid(config), relative_step=False)
+    optimizer.build(task.network.trainable_variables)
+    return optimizer
 
 
 class Optimizer(keras.optimizers.Adam):
@@ -33,7 +42,7 @@ class Optimizer(keras.optimizers.Adam):
     """
 
     def __init__(self, task: Task, config: TrainConfig) -> None:
-        super().__init__(Trapezoid(config), beta_2=0.98, epsilon=1e-8)
+        super().__init__(Trapezoid(config), beta_2=config.beta_2, epsilon=1e-8)
         variables = task.network.trainable_variables
         self._scales = [task.rate_scale(variable) for variable in variables]
         self._muon = [config.optimizer == "muon" and _is_hidden_kernel(v) for v in variables]
@@ -44,7 +53,7 @@ class Optimizer(keras.optimizers.Adam):
         index = self._get_variable_index(variable)
         rate = learning_rate * self._scales[index]
         if not self._muon[index]:
-            super().update_step(gradient, variable, rate)
+            self._adam_step(gradient, variable, index, rate)
             return
         momentum = _MOMENTUM * self._momentums[index] + gradient
         self.assign(self._momentums[index], momentum)
@@ -52,6 +61,22 @@ class Optimizer(keras.optimizers.Adam):
         update = orthogonalised(matrix) * _UPDATE_RMS * max(matrix.shape) ** 0.5
         decay = self._decay * variable
         self.assign_sub(variable, rate * (tf.reshape(update, variable.shape) + decay))
+
+    def _adam_step(self, gradient: tf.Tensor, variable: Any, index: int, rate: tf.Tensor) -> None:
+        """As one op. Keras's own makes a dozen passes over each weight."""
+        step = tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].handle,
+            v=self._velocities[index].handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
 
 
 def orthogonalised(matrix: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,8 @@
 """Chooses the `tf.distribute` strategy. Nothing is looked for unless the settings name it."""
 
 import functools
+import json
+import os
 
 import tensorflow as tf
 
@@ -9,6 +11,7 @@ from worldstep.models.training.config import TrainConfig
 
 
 def make_strategy(config: TrainConfig) -> tf.distribute.Strategy:
+    """`multi_worker` waits for the other workers, and must come before any other TensorFlow op."""
     strategy = _strategy(config.strategy, config.tpu)
     if config.batch_size % strategy.num_replicas_in_sync:
         raise InputError(
@@ -18,6 +21,32 @@ def make_strategy(config: TrainConfig) -> tf.distribute.Strategy:
     return strategy
 
 
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    """Only the chief writes."""
+    return not _has_workers(strategy) or bool(strategy.extended.should_checkpoint)
+
+
+def on_any_worker(strategy: tf.distribute.Strategy, flag: bool) -> bool:
+    """Whether any worker passed True. It returns once they all have called it."""
+    return bool(_count(strategy)(tf.constant(float(flag))) > 0) if _has_workers(strategy) else flag
+
+
+def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
+    on_any_worker(strategy, False)
+
+
+def _has_workers(strategy: tf.distribute.Strategy) -> bool:
+    return isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
+
+@functools.cache
+def _count(strategy: tf.distribute.Strategy) -> tf.types.experimental.PolymorphicFunction:
+    def count(flag: tf.Tensor) -> tf.Tensor:
+        return strategy.reduce("sum", strategy.run(tf.identity, (flag,)), None)
+
+    return tf.function(count, autograph=False)
+
+
 @functools.cache  # two strategies in one process reuse each other's collective keys, and fail
 def _strategy(kind: str, tpu: str | None) -> tf.distribute.Strategy:
     if kind == "tpu":
@@ -25,7 +54,27 @@ def _strategy(kind: str, tpu: str | None) -> tf.distribute.Strategy:
         tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)
+    if kind == "multi_worker":
+        _check_cluster()
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        except RuntimeError as error:
+            raise InputError(
+                f"multi_worker must start before TensorFlow is used ({error})"
+            ) from None
     if kind == "mirrored":
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         return tf.distribute.MirroredStrategy(devices)
     return tf.distribute.get_strategy()
+
+
+def _check_cluster() -> None:
+    """TensorFlow would train alone, and say nothing, if TF_CONFIG were missing."""
+    try:
+        described = json.loads(os.environ["TF_CONFIG"])
+        described["cluster"][described["task"]["type"]][described["task"]["index"]]
+    except (ValueError, LookupError, TypeError):
+        raise InputError(
+            "train.strategy 'multi_worker' needs TF_CONFIG to name this worker in its cluster: "
+            '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+        ) from None

@@ -8,8 +8,21 @@ import typer
 
 import worldstep
 from worldstep.data.errors import WorldstepError
-from worldstep.pipeline.cli import examining
-from worldstep.pipeline.cli.options import Dataset, File, Greedy, Model, OwnWorld, Split, Verbose
+from worldstep.pipeline.cli import examining, scheduling
+from worldstep.pipeline.cli.options import (
+    Assignments,
+    Data,
+    Dataset,
+    File,
+    Greedy,
+    Model,
+    OwnWorld,
+    Preset,
+    Seed,
+    Split,
+    Steps,
+    Verbose,
+)
 
 app = typer.Typer(
     help="Train, evaluate and serve models that follow instructions and track a world's state.",
@@ -37,23 +50,17 @@ def _options(
 
 @app.command()
 def run(
-    preset: Annotated[
-        str | None, typer.Argument(help="A preset, a TOML file, or a run's config.json.")
-    ] = None,
-    data: Annotated[
-        str | None, typer.Option(metavar="PATH", help="A folder or file. Default: generated data.")
-    ] = None,
+    preset: Annotated[str | None, Preset] = None,
+    data: Data = None,
     world: OwnWorld = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: runs/PRESET.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Of the weights and the batches.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Training steps.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
-    ] = None,
+    seed: Seed = None,
+    steps: Steps = None,
+    assignments: Assignments = None,
     tfx: Annotated[bool, typer.Option(help="Run through TFX, if it is installed.")] = True,
     verbose: Verbose = False,
 ) -> None:
-    """Prepare, train, evaluate and export."""
+    """Prepare, train, evaluate and export. Repeat it to resume a run that was stopped."""
     from worldstep.pipeline import config, runners
     from worldstep.pipeline.cli import terminal, views
 
@@ -82,10 +89,12 @@ def presets() -> None:
     for name, values in config.built_in_presets().items():
         about, train = values["about"], config.load_config(name).train
         work = f"{train.steps:,} x {train.batch_size}"
-        rows.append([name, about["description"], work, str(about["minutes"])])
+        rows.append([name, about["description"], work, str(about.get("minutes", "-"))])
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
-    console.print("Minutes are on a CPU, as timed in docs/results.md.")
+    console.print(
+        "Minutes are on a CPU, as timed in docs/results.md. The rest need an accelerator."
+    )
 
 
 @app.command()
@@ -157,6 +166,8 @@ def generate(
 
 for command in (examining.score, examining.inspect, examining.download):
     app.command()(command)
+app.command()(scheduling.compile)
+app.command()(scheduling.reproduce)
 
 
 def _write_lines(stream: TextIO, items: Iterable[Any]) -> None:

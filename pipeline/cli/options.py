@@ -14,3 +14,12 @@ Split = Annotated[str | None, typer.Option(help="One split of a file that holds 
 OwnWorld = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show TensorFlow, Beam and TFX logs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Preset = typer.Argument(help="A preset, a TOML file, or a run's config.json.")
+Data = Annotated[
+    str | None, typer.Option(metavar="PATH", help="A folder or file. Default: generated data.")
+]
+Seed = Annotated[int | None, typer.Option(help="Of the weights and the batches.")]
+Steps = Annotated[int | None, typer.Option(help="Training steps.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+]

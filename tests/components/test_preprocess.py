@@ -8,7 +8,7 @@ from samples import gscan_example
 from toy import write_lines
 
 from worldstep import InputError, get_world
-from worldstep.components.preprocess import prepare
+from worldstep.components.preprocess import LOCAL_BEAM_ARGS, prepare
 from worldstep.data import parts, records
 from worldstep.pipeline.config import load_config
 
@@ -82,6 +82,25 @@ def test_shards_hold_each_episode_once(tmp_path, monkeypatch):
     assert len(records.shards(f"{tmp_path}/records", "train")) == 3
     ids = [int(record["id"][0]) for record in features(tmp_path / "records", "train")]
     assert sorted(ids) == list(range(25)) != ids
+
+
+@pytest.mark.parametrize("folded", [False, True])
+def test_records_are_the_same_for_one_worker_and_for_several(folded, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "CHUNK_EPISODES", 10)
+    write_splits(tmp_path, [EPISODE | {"id": None}] * 45)
+    path = tmp_path / "data" / ("train.jsonl" if folded else "")
+    config, written = load_config("tangrams-t5", data=path), []
+    for count in (1, 3):
+        root, beam_args = tmp_path / str(count), [*LOCAL_BEAM_ARGS, f"--direct_num_workers={count}"]
+        prepare(config, f"{root}/records", f"{root}/questions", beam_args, readers=count)
+        written.append(
+            {p.relative_to(root): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+        )
+    assert written[0] == written[1]
+    shares = [
+        [c.number for c in part.chunks() if c.split == "train"] for part in config.source().parts(3)
+    ]
+    assert [numbers for numbers in shares if numbers] == [[0, 3], [1, 4], [2]]
 
 
 def test_a_withheld_state_cannot_reach_training_or_blessing(tmp_path):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import tensorflow as tf
-from prepared import RECURSIVE, T5, records, untrained
+from prepared import RECURSIVE, T5, fitted, untrained
 
 import worldstep
 from worldstep import Episode, InputError
@@ -13,7 +13,6 @@ from worldstep.data.records import serialize
 from worldstep.models.card import Card, card_path
 from worldstep.models.export import export
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.loop import fit
 
 GRID = "grid:6 agent:0,0,east 0,3:red,circle,1"
 ROW = "1:0 2:1 3:2 4:3 5:4"
@@ -41,9 +40,9 @@ for folder, state, said in json.loads(sys.argv[1]):
 def trained_export(config, dataset, folder):
     task = untrained(config, dataset)
     training = TrainConfig(steps=150, batch_size=16, learning_rate=0.01)
-    fit(task, tf.distribute.get_strategy(), records(dataset)[0], training, 0, f"{folder}/logs")
+    fitted(task, dataset, training, folder)
     export(task, f"{folder}/model")
-    Card("0", "test", "none", dataset, task.acts, task.tokenizer.words).save(f"{folder}/model")
+    Card("0", "test", "none", dataset, task.acts, task.words).save(f"{folder}/model")
     return folder
 
 
@@ -149,3 +148,15 @@ def test_models_that_do_not_load(folders, tmp_path):
         json.dump({"format_version": 2}, card)
     with pytest.raises(InputError, match=r"format version 2.*upgrade worldstep"):
         worldstep.load(copy)
+
+
+def test_the_warm_up_requests_are_ones_that_the_model_answers(folders):
+    logs = pytest.importorskip("tensorflow_serving.apis.prediction_log_pb2")
+    folder = folders["gscan"] / "model"
+    saved, asked = tf.saved_model.load(str(folder)), []
+    for record in tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests")):
+        request = logs.PredictionLog.FromString(record.numpy()).predict_log.request
+        inputs = {name: tf.constant(tf.make_ndarray(x)) for name, x in request.inputs.items()}
+        asked.append(request.model_spec.signature_name)
+        assert saved.signatures[asked[-1]](**inputs)["valid"].numpy().tolist() == [True]
+    assert sorted(asked) == sorted(saved.signatures)

@@ -12,7 +12,7 @@ from worldstep.data.parts import Chunk
 from worldstep.models.compact.sight import attribute_table, sight
 from worldstep.models.kinds import build_task
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.steps import batches
+from worldstep.models.training.feeding import batches
 
 GSCAN = get_world("gscan")
 WALK, LEFT = 1, 2

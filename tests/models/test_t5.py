@@ -6,6 +6,7 @@ from samples import wander
 
 from worldstep.data.tokenizer import PAD, STOP
 from worldstep.models.t5.decoding import generate
+from worldstep.models.t5.passes import encode
 from worldstep.models.task import log_likelihoods
 
 
@@ -15,13 +16,13 @@ def tangrams():
 
 
 def words(task, ids):
-    return " ".join([*task.tokenizer.words, "?"][index] for index in ids if index != PAD)
+    return " ".join([*task.words, "?"][index] for index in ids if index != PAD)
 
 
 @pytest.mark.parametrize("name", ["alchemy", "scene", "tangrams"])
 def test_states_survive_being_written_as_tokens(name):
-    tokens, states = untrained(T5, name).state_tokens, wander(name)[1]
-    decoded, parses = tokens.decode(tokens.target(tf.constant(states)))
+    tokens, states = untrained(T5, name).text, wander(name)[1]
+    decoded, parses = tokens.parse(tokens.target(tf.constant(states)))
     np.testing.assert_array_equal(decoded, states)
     assert parses.numpy().all()
 
@@ -37,14 +38,14 @@ def test_states_survive_being_written_as_tokens(name):
     ],
 )
 def test_other_tokens_are_not_a_state(tangrams, written):
-    ids = [tangrams.tokenizer.ids[word] for word in written]
-    assert not tangrams.state_tokens.decode(tf.constant([ids + [PAD] * (11 - len(ids))]))[1][0]
+    ids = [tangrams.text.tokenizer.ids[word] for word in written]
+    assert not tangrams.text.parse(tf.constant([ids + [PAD] * (11 - len(ids))]))[1][0]
 
 
 def test_a_step_reads_the_first_state_and_the_instructions_so_far(tangrams):
     state = tf.constant(tangrams.world.parse("1:3 2:0")[None])
     said = tf.constant([["Swap them", "", "undo that", "not yet"]])
-    inputs = tangrams.inputs(state, said, tf.constant([[0, 0], [0, 2]], tf.int64)).to_list()
+    inputs = tangrams.text.inputs(state, said, tf.constant([[0, 0], [0, 2]], tf.int64)).to_list()
     first = "<slot 1> piece3 <slot 2> piece0 <turn 1> swap them"
     assert [words(tangrams, ids) for ids in inputs] == [
         f"{first} <stop>",
@@ -53,10 +54,10 @@ def test_a_step_reads_the_first_state_and_the_instructions_so_far(tangrams):
 
 
 @pytest.mark.parametrize("xla", [False, True])
-def test_cached_decoding_equals_the_backbones_whole_pass(tangrams, xla):
+def test_cached_decoding_equals_the_whole_pass(tangrams, xla):
     inputs = first_batch(tangrams, "tangrams")["inputs"]
     decode = tf.function(generate, jit_compile=xla, autograph=False)
-    tokens, score = decode(tangrams.network, inputs, 9)
+    tokens, score = decode(tangrams.network, encode(tangrams.network, inputs, False), 9, STOP)
     forced = tangrams.force({"inputs": inputs, "targets": tokens}, False, False)
     ended = np.cumsum(tokens.numpy() == STOP, axis=1) - (tokens.numpy() == STOP) > 0
     np.testing.assert_array_equal(np.where(ended, PAD, np.argmax(forced.logits, axis=2)), tokens)
@@ -66,7 +67,7 @@ def test_cached_decoding_equals_the_backbones_whole_pass(tangrams, xla):
 
 def test_augmentation_renames_colours_alike_in_text_state_and_target():
     task = untrained(T5, "alchemy")
-    ids = task.tokenizer.ids
+    ids = task.text.tokenizer.ids
     batch = {
         "inputs": tf.constant([[ids[w] for w in ("red", "green", "brown", "mix", "red")]] * 40),
         "targets": tf.constant([[ids["green"], ids["red"], STOP]] * 40),

@@ -5,58 +5,47 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from prepared import BASELINE, NAVIGATOR, POINTER, RECURSIVE, T5, first_batch, records, untrained
+from prepared import NAVIGATOR, RECURSIVE, T5, first_batch, fitted, records, untrained
+from replicas import MODELS, assert_all_close, assert_replicas_step_as_one
 
 from worldstep import InputError, get_world
+from worldstep.data.batches import Share
 from worldstep.models.kinds import build_task
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.loop import TrainingDiverged, fit
+from worldstep.models.training.feeding import batches
+from worldstep.models.training.history import History
+from worldstep.models.training.loop import TrainingDiverged
 from worldstep.models.training.optimizer import Optimizer, Trapezoid, orthogonalised
-from worldstep.models.training.steps import Stepper, batches, summed_gradients, totals
+from worldstep.models.training.steps import summed_gradients, totals
 from worldstep.models.training.strategy import make_strategy
 
-MODELS = [(RECURSIVE, "gscan"), (BASELINE, "gscan"), (T5, "tangrams")]
-MODELS += [(NAVIGATOR, "gscan"), (POINTER, "scene")]
 
-
-def assert_all_close(actual, expected):
-    for ours, theirs in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
-
-
-@pytest.mark.parametrize(("config", "dataset"), MODELS)
-def test_the_step_compiles_under_xla_to_the_same_gradients(config, dataset):
+@pytest.mark.parametrize("name", MODELS)
+def test_the_step_compiles_under_xla_to_the_same_gradients(name):
+    config, dataset = MODELS[name]
     task = untrained(config, dataset)
-    batch = first_batch(task, dataset, size=4)
+    batch = task.across_replicas(first_batch(task, dataset, size=4))
+    assert tf.string not in {values.dtype for values in batch.values()}
     step = tf.function(lambda b: summed_gradients(task, b, True), jit_compile=True, autograph=False)
     assert_all_close(step(batch)[0], summed_gradients(task, batch, False)[0])
 
 
-@pytest.mark.parametrize(("config", "dataset"), [MODELS[0], *MODELS[2:]])
-def test_two_replicas_take_the_step_of_one(config, dataset):
-    strategy = make_strategy(TrainConfig(strategy="mirrored"))
-    assert strategy.num_replicas_in_sync == 2
-    alone = untrained(config, dataset)
-    # Unequal token counts on the replicas, and plain SGD, which cannot hide a wrong scale.
-    batch = first_batch(alone, dataset) | {"real": tf.constant([1.0] * 5 + [0.0] * 3)}
-    gradients, sums = summed_gradients(alone, batch, False)
-    with strategy.scope():
-        task = untrained(config, dataset)
-        optimizer = keras.optimizers.SGD(1.0)
-        optimizer.build(task.network.trainable_variables)
-    task.network.set_weights(alone.network.get_weights())
-    spread = strategy.experimental_distribute_dataset(tf.data.Dataset.from_tensors(batch))
-    Stepper(task, optimizer, strategy, spread.element_spec, xla=False).train(next(iter(spread)))
-    expected = [
-        (variable.constraint or tf.identity)(variable - gradient / sums["tokens"])
-        for variable, gradient in zip(alone.network.trainable_variables, gradients, strict=True)
-    ]
-    before = [variable.numpy() for variable in alone.network.trainable_variables]
-    moved, should_move = (
-        [old - new.numpy() for old, new in zip(before, after, strict=True)]
-        for after in (task.network.trainable_variables, expected)
-    )
-    assert_all_close(moved, should_move)
+@pytest.mark.parametrize("name", MODELS)
+def test_two_replicas_take_the_step_of_one(name):
+    assert_replicas_step_as_one(make_strategy(TrainConfig(strategy="mirrored")), name)
+
+
+def test_workers_read_different_episodes_and_miss_none():
+    task, root = untrained(T5, "tangrams"), records("tangrams")[0]
+
+    def read(share):
+        found = batches(task, root, "dev", TrainConfig(batch_size=4), 0, share)
+        rows = [row for batch in found for row in batch["inputs"][batch["real"] > 0].numpy()]
+        return Counter(tuple(row[row > 0]) for row in rows)
+
+    first, second = read(Share(0, 2)), read(Share(1, 2))
+    assert first.total() == second.total() == 60
+    assert first + second == read(Share(0, 1))
 
 
 def test_an_action_that_train_lacks_is_wrong_without_swamping_the_loss():
@@ -84,6 +73,43 @@ def test_the_rate_rises_holds_and_falls():
     assert [float(rate(step)) for step in (0, 9, 50, 75, 99)] == pytest.approx([0.2, 2, 2, 1, 0.04])
 
 
+def test_the_rate_can_decay_as_the_gscan_baselines_does():
+    rate = Trapezoid(TrainConfig(steps=10**5, warmup=0, cooldown=0, decay=0.9))
+    assert [float(rate(n)) for n in (0, 10**4, 40_000)] == pytest.approx(
+        [1e-3, 9.4868e-4, 8.1e-4], 1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("losses", "stalled"),
+    [
+        ([], False),
+        ([3, 2, 2], False),
+        ([3, 2, 2, 2.5], True),
+        ([1, 4, 3], True),
+        ([2, 3, 1], False),
+    ],
+)
+def test_patience_counts_validations_since_the_lowest_loss(losses, stalled):
+    history = History(dev=[{"loss": loss} for loss in losses])
+    assert (history.has_stalled(2), history.has_stalled(None)) == (stalled, False)
+
+
+def test_the_fused_adam_step_is_kerass_own():
+    ours, theirs = untrained(NAVIGATOR, "gscan"), untrained(NAVIGATOR, "gscan")
+    ours.rate_scale = lambda _: 1.0
+    fused = Optimizer(ours, TrainConfig(warmup=0, cooldown=0))
+    stock = keras.optimizers.Adam(1e-3, beta_2=0.98, epsilon=1e-8)
+    for scale in (1.0, -0.3, 4.0):
+        for task, optimizer in ((ours, fused), (theirs, stock)):
+            variables = task.network.trainable_variables
+            optimizer.apply([scale * tf.ones(v.shape) for v in variables], variables)
+    for mine, expected in zip(
+        ours.network.get_weights(), theirs.network.get_weights(), strict=True
+    ):
+        np.testing.assert_allclose(mine, expected, atol=1e-6)
+
+
 def test_each_variable_moves_at_its_own_rate():
     task = untrained(T5, "tangrams")
     variables = task.network.trainable_variables
@@ -108,11 +134,13 @@ def test_muon_keeps_singular_vectors_and_levels_singular_values(shape):
 
 
 def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
-    config = TrainConfig(60, 16, "muon", learning_rate=0.02, validate_every=10, cooldown=0)
-    strategy, root = make_strategy(TrainConfig(strategy="mirrored")), records("tangrams")[0]
-    with strategy.scope():
+    config = TrainConfig(
+        60, 16, "muon", learning_rate=0.02, validate_every=10, cooldown=0, strategy="mirrored"
+    )
+    root = records("tangrams")[0]
+    with make_strategy(config).scope():
         task = untrained(T5, "tangrams")
-    history = fit(task, strategy, root, config, 0, str(tmp_path))
+    history = fitted(task, "tangrams", config, tmp_path)
     assert history.train[-1]["loss"] < history.train[0]["loss"] / 3
 
     best = max(history.dev, key=lambda point: (point["exact"], -point["loss"]))
@@ -120,7 +148,7 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
     loss = sum(part["loss"] for part in sums) / sum(part["tokens"] for part in sums)
     assert (history.best_step, float(loss)) == (best["step"], pytest.approx(best["loss"], rel=1e-4))
 
-    (log,) = tmp_path.iterdir()
+    (log,) = (tmp_path / "logs").iterdir()
     events = tf.compat.v1.train.summary_iterator(str(log))
     logged = [e.step for e in events for value in e.summary.value if value.tag == "exact/dev"]
     assert logged == [10, 20, 30, 40, 50, 60]
@@ -128,15 +156,15 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
 
 @pytest.mark.parametrize(("keep", "step"), [("best", 1), ("last", 2)])
 def test_fit_keeps_the_best_weights_or_the_last(keep, step, tmp_path, monkeypatch):
-    task, root, seen = untrained(NAVIGATOR, "gscan"), records("gscan")[0], []
+    task, seen = untrained(NAVIGATOR, "gscan"), []
 
-    def ever_worse(sums, step, split, writer):
+    def ever_worse(sums, step):
         seen.append(task.policy.wanted.numpy())
         return {"step": step, "loss": step, "exact": 0}
 
-    monkeypatch.setattr("worldstep.models.training.loop._point", ever_worse)
+    monkeypatch.setattr("worldstep.models.training.loop.point_of", ever_worse)
     config = TrainConfig(2, 8, learning_rate=0.1, validate_every=1, keep=keep)
-    assert fit(task, make_strategy(config), root, config, 0, str(tmp_path)).best_step == step
+    assert fitted(task, "gscan", config, tmp_path).best_step == step
     assert not np.array_equal(seen[0], seen[-1])
     np.testing.assert_array_equal(task.policy.wanted, seen[0 if step == 1 else -1])
 
@@ -151,9 +179,8 @@ def test_a_penalty_pulls_on_weights_that_the_batch_does_not_use():
 
 def test_a_diverging_loss_names_the_step_and_the_remedy(tmp_path):
     config = TrainConfig(steps=20, batch_size=8, learning_rate=1e9)
-    task, root = untrained(T5, "tangrams"), records("tangrams")[0]
     with pytest.raises(TrainingDiverged, match=r"at step [23]: .*train.learning_rate below 1e\+09"):
-        fit(task, make_strategy(config), root, config, 0, str(tmp_path))
+        fitted(untrained(T5, "tangrams"), "tangrams", config, tmp_path)
 
 
 def test_a_tpu_is_connected_to_by_name(monkeypatch):
@@ -172,3 +199,12 @@ def test_a_tpu_is_connected_to_by_name(monkeypatch):
 def test_a_batch_must_divide_among_the_replicas():
     with pytest.raises(InputError, match="multiple of the 2 replicas"):
         make_strategy(TrainConfig(strategy="mirrored", batch_size=7))
+
+
+@pytest.mark.parametrize("described", [None, "{", '{"cluster": {"worker": ["a:1"]}, "task": {}}'])
+def test_several_workers_need_tf_config(described, monkeypatch):
+    monkeypatch.delenv("TF_CONFIG", raising=False)
+    if described:
+        monkeypatch.setenv("TF_CONFIG", described)
+    with pytest.raises(InputError, match="needs TF_CONFIG"):
+        make_strategy(TrainConfig(strategy="multi_worker"))

@@ -4,8 +4,8 @@ import functools
 
 EAST, SOUTH, WEST, NORTH = range(4)
 
-_TURNS = ((), ("turn right",), ("turn left", "turn left"), ("turn left",))  # by quarter-turns right
-_SPIN = ("turn left",) * 4
+TURNS = ((), ("turn right",), ("turn left", "turn left"), ("turn left",))  # by quarter-turns right
+SPIN = ("turn left",) * 4
 _LOOK = ("turn left", "turn right", "turn right", "turn left")
 
 
@@ -24,12 +24,12 @@ def gold_actions(
     verb: str, adverb: str, heading: int, down: int, across: int, efforts: int
 ) -> tuple[str, ...]:
     """`efforts` is how many pushes or pulls the object takes before it is blocked."""
-    before_turning = _SPIN if adverb == "while spinning" else ()
+    before_turning = SPIN if adverb == "while spinning" else ()
     before_acting = _LOOK if adverb == "cautiously" else ()
     after_acting = ("stay",) if adverb == "hesitantly" else ()
     actions: list[str] = []
     for way in route(down, across, adverb == "while zigzagging"):
-        facing = _TURNS[(way - heading) % 4]
+        facing = TURNS[(way - heading) % 4]
         actions += (*before_turning, *facing, *before_acting, "walk", *after_acting)
         heading = way
     return (*actions, *(*before_turning, *before_acting, verb, *after_acting) * efforts)

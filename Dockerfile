@@ -1,0 +1,25 @@
+# The image for every step of a compiled pipeline, and for Beam's workers. See docs/production.md.
+FROM apache/beam_python3.10_sdk:2.74.0 AS beam
+
+FROM python:3.10-slim-bookworm
+WORKDIR /app
+COPY requirements/py310-tfx.txt constraints.txt
+COPY pyproject.toml setup.py README.md LICENSE source/
+COPY data source/data
+COPY models source/models
+COPY components source/components
+COPY pipeline source/pipeline
+COPY src source/src
+
+# An accelerator's libraries, as arguments to pip: "tensorflow[and-cuda]" for a GPU.
+ARG EXTRA=""
+RUN pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache --constraint constraints.txt "./source[tfx]" $EXTRA \
+    && rm -r source
+
+# TFX would otherwise switch to Keras 2. A world of your own goes in /app.
+ENV TF_USE_LEGACY_KERAS=0 KERAS_BACKEND=tensorflow TF_ENABLE_ONEDNN_OPTS=1 PYTHONPATH=/app
+
+# Pipeline steps bring their own command. Dataflow, Flink and Spark start this one.
+COPY --from=beam /opt/apache/beam /opt/apache/beam
+ENTRYPOINT ["/opt/apache/beam/boot"]

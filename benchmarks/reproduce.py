@@ -1,0 +1,40 @@
+"""Runs rows of a paper's table at CPU scale and records them, then prints all that are recorded.
+
+python benchmarks/reproduce.py TABLE [DATA ROW...]
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from recording import RESULTS, measure, save
+from tables import markdown
+
+from worldstep.pipeline.reproduce.results import shown
+from worldstep.pipeline.reproduce.tables import TABLES
+
+
+def record(table: str, data: str, row: str) -> None:
+    out = Path("runs") / f"benchmark-{table}-{row}"
+    command = ["worldstep", "reproduce", table, "--data", data, "--rows", row]
+    cost = measure([sys.executable, "-m", *command, "--out", str(out)])
+    found = json.loads((out / "table.json").read_text())
+    first = json.loads(min(out.glob("*/seed0/config.json")).read_text())
+    del first["data"]["path"], first["deploy"]
+    save(f"{table}/{row}", command, cost | {"first_config": first} | found)
+
+
+def main(table: str, data: str = "", *rows: str) -> None:
+    for row in rows:
+        record(table, data, row)
+    recorded = [json.loads(path.read_text()) for path in sorted(RESULTS.glob(f"{table}/*.json"))]
+    merged = {
+        "runs": [run for result in recorded for run in result["runs"]],
+        "order": {name: found for result in recorded for name, found in result["order"].items()},
+    }
+    for header, lines in shown(TABLES[table], merged)[0]:
+        print(markdown(header, lines), end="\n\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,56 @@
+"""Keys for what a stage makes. They change with the data, the settings and the code."""
+
+import hashlib
+import inspect
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from worldstep import components, data, models
+from worldstep.components import run_folder
+from worldstep.components.run_config import RunConfig
+from worldstep.data import files
+from worldstep.data.supervision import stable_hash
+from worldstep.data.worlds.registry import get_world
+from worldstep.models.card import find_export
+
+
+def records_key(config: RunConfig, fingerprint: str) -> str:
+    return f"{stable_hash(data_settings(config), fingerprint, _code(config)):016x}"
+
+
+def training_key(config: RunConfig, fingerprint: str) -> str:
+    settings = asdict(config)
+    del settings["deploy"], settings["data"]["path"], settings["train"]["checkpoint_seconds"]
+    return f"{stable_hash(settings, fingerprint, _code(config), _earlier_models(config)):016x}"
+
+
+def checkpoint_folder(config: RunConfig, fingerprint: str, out: str) -> str:
+    return os.path.join(out, run_folder.CHECKPOINTS, training_key(config, fingerprint))
+
+
+def data_settings(config: RunConfig) -> dict[str, Any]:
+    """Only what shapes the records, so that a new model or seed reuses them."""
+    keys = ["dataset", "world", "supervision", "data"]
+    keys += ["seed"] if config.supervision == "uniform" else []
+    return {key: value for key, value in asdict(config).items() if key in keys}
+
+
+def _code(config: RunConfig) -> str:
+    """Of the layers that do the work, and of the files that define the world."""
+    folders = [Path(layer.__path__[0]) for layer in (data, models, components)]
+    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    lineage = type(get_world(config.world_spec)).__mro__[:-2]  # without ABC and object
+    paths += [Path(inspect.getfile(cls)) for cls in lineage]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _earlier_models(config: RunConfig) -> list[str]:
+    """Digests of the files that training starts from, which may change and keep their names."""
+    start = config.train.start_from
+    if start and (files.is_folder(start) or not files.exists(start)):
+        start = find_export(start)
+    encoder = config.contrast.encoder if config.contrastive else None
+    named = (start, getattr(config.model, "pretrained", None), encoder)
+    return [digest for path in named if path for digest in files.digests_at(path)]

@@ -1,0 +1,58 @@
+"""The paper's readable text, in the word pieces of a pretrained T5."""
+
+import tensorflow as tf
+import tensorflow_text as text
+
+from worldstep.data.errors import InputError
+from worldstep.data.tokenizer import PAD
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.graph_readable import ReadableCodec
+from worldstep.data.worlds.spelling import Row
+from worldstep.models.t5.checkpoint import Checkpoint
+from worldstep.models.t5.text import Text
+
+END_OF_TEXT, _UNKNOWN = 1, 2  # in every T5 vocabulary
+
+
+def word_pieces(checkpoint: Checkpoint) -> text.SentencepieceTokenizer:
+    """It lasts only until TensorFlow is next seeded, which frees its resource."""
+    try:
+        return text.SentencepieceTokenizer(checkpoint.vocabulary())
+    except tf.errors.OpError:
+        raise InputError(f"{checkpoint.source}: its spiece.model is damaged") from None
+
+
+class PaperText(Text):
+    """`1: two, 2: one Instruction 1: swap them Instruction 2: undo that`."""
+
+    stop = END_OF_TEXT
+
+    def __init__(self, world: World, layout: Row, checkpoint: Checkpoint, limit: int) -> None:
+        self.resource = self._pieces = word_pieces(checkpoint)
+        self.words, self.longest_input = [], limit
+        self._codec = codec = ReadableCodec(world, layout)
+        self._size = int(self._pieces.vocab_size())
+
+        def most_pieces(words: list[str]) -> int:
+            pieces = self._pieces.tokenize(words)
+            for word, back in zip(words, self._pieces.detokenize(pieces).numpy(), strict=True):
+                if back.decode() != word:
+                    raise InputError(f"{checkpoint.source} cannot spell {world.name}'s {word!r}")
+            return int(tf.reduce_max(pieces.row_lengths()))
+
+        *leading, last = codec.words
+        parts = [codec.labels, *map(list, leading), [*last, *(f"{word}," for word in last)]]
+        self.longest_target = layout.slots * sum(map(most_pieces, parts)) + 1
+
+    def state(self, state: tf.Tensor) -> tf.RaggedTensor:
+        return self._pieces.tokenize(self._codec.format(state))
+
+    def sentences(self, instructions: tf.Tensor, turns: tf.Tensor) -> tf.RaggedTensor:
+        return self._pieces.tokenize("Instruction " + tf.as_string(turns + 1) + ": " + instructions)
+
+    def parse(self, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # The model's last outputs are not in the vocabulary, and would fail the whole batch.
+        known = tf.where(target < self._size, target, _UNKNOWN)
+        written = tf.ragged.boolean_mask(known, (target != PAD) & (target != self.stop))
+        state, parses = self._codec.parse(self._pieces.detokenize(written))
+        return state, parses & tf.reduce_any(target == self.stop, axis=1)

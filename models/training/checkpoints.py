@@ -1,0 +1,93 @@
+"""Checkpoints: all that training needs to go on as if it had never stopped."""
+
+import io
+import json
+import os
+import re
+import zipfile
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worldstep.data import files
+from worldstep.data.errors import InputError
+from worldstep.data.progress import log
+from worldstep.data.stored import unversioned, versioned
+
+SUFFIX = ".npz"
+
+_KEPT = 2
+_NAME = re.compile(rf"step-([0-9]+){re.escape(SUFFIX)}")
+
+Arrays = list[NDArray[Any]]
+
+
+class DamagedCheckpoint(InputError):
+    pass
+
+
+@dataclass
+class Checkpoint:
+    facts: dict[str, Any]  # as JSON; `step` is also the place in the data
+    arrays: dict[str, Arrays]  # by group
+
+    def save(self, path: str) -> None:
+        """A zip file, whose checksums catch damage. It appears whole, or not at all."""
+        sizes = {group: len(arrays) for group, arrays in self.arrays.items()}
+        header = json.dumps(versioned({"facts": self.facts, "sizes": sizes}))
+        named: dict[str, Any] = {
+            f"{group}.{index}": array
+            for group, arrays in self.arrays.items()
+            for index, array in enumerate(arrays)
+        }
+        with files.writing(path) as file:
+            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **named)
+
+    @staticmethod
+    def load(path: str) -> "Checkpoint":
+        with files.open_binary(path) as file:
+            contents: Any = io.BytesIO(file.read())
+        try:
+            with np.lib.npyio.NpzFile(contents) as stored:
+                if damaged := stored.zip.testzip():
+                    raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+                header = unversioned(json.loads(stored["header"].tobytes()), path)
+                arrays = {
+                    group: [stored[f"{group}.{index}"] for index in range(size)]
+                    for group, size in header["sizes"].items()
+                }
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError, RuntimeError) as error:
+            raise DamagedCheckpoint(f"{path}: the checkpoint is damaged ({error})") from None
+        return Checkpoint(header["facts"], arrays)
+
+
+def latest(folder: str) -> Checkpoint | None:
+    """The newest that is whole."""
+    for _, path in reversed(_listed(folder)):
+        try:
+            return Checkpoint.load(path)
+        except DamagedCheckpoint as error:
+            log.warning("%s. Training goes back to before it.", error)
+    return None
+
+
+def add(folder: str, checkpoint: Checkpoint) -> None:
+    """Older ones go only once the new one is written."""
+    step = checkpoint.facts["step"]
+    path = os.path.join(folder, f"step-{step}{SUFFIX}")
+    checkpoint.save(path)
+    # A later step can be here only if it is damaged.
+    kept = [path for number, path in _listed(folder) if number <= step][-_KEPT:]
+    for name in files.names_in(folder):
+        if os.path.join(folder, name) not in kept:
+            files.remove(os.path.join(folder, name))
+
+
+def _listed(folder: str) -> list[tuple[int, str]]:
+    names = files.names_in(folder) if files.exists(folder) else []
+    found = filter(None, map(_NAME.fullmatch, names))
+    return sorted((int(match[1]), os.path.join(folder, match[0])) for match in found)

@@ -1,0 +1,84 @@
+"""Keeps a run's folder to one run at a time."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+import filelock
+
+from worldstep.components import run_folder
+from worldstep.data import files
+from worldstep.data.errors import InputError
+
+LEASE_SECONDS = 60
+
+_MARKER = ".worldstep"  # marks a folder as a run's, and holds its lock
+_OWNED = (
+    *(run_folder.CONFIG, run_folder.MODEL, run_folder.SERVING, run_folder.PREDICTIONS),
+    *(run_folder.METRICS, run_folder.REPORT, run_folder.WORK),
+)
+
+
+class FolderInUse(InputError):
+    pass
+
+
+def claimed(out: str) -> contextlib.AbstractContextManager[None]:
+    if not out:
+        raise InputError("--out is empty")
+    marker = os.path.join(out, _MARKER)
+    if not files.is_folder(marker):
+        for name in _OWNED:
+            if files.exists(os.path.join(out, name)):
+                raise InputError(f"{out}: not a run's folder, and a run would replace its {name}")
+    return _leased(out, marker) if files.is_remote(out) else _locked(out, marker)
+
+
+@contextlib.contextmanager
+def _locked(out: str, marker: str) -> Iterator[None]:
+    try:
+        os.makedirs(marker, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write there ({error.strerror})") from None
+    lock = filelock.FileLock(os.path.join(marker, "lock"), timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise FolderInUse(f"{out}: another run is using this folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def _leased(out: str, marker: str) -> Iterator[None]:
+    """A bucket has no locks, so a run keeps writing down until when the folder is its own."""
+    lease, ended = os.path.join(marker, "lease"), threading.Event()
+    if files.exists(lease):
+        with files.open_binary(lease) as file:
+            if (left := float(file.read()) - time.time()) > 0:
+                raise FolderInUse(
+                    f"{out}: another run is using this folder. If it was killed, try again in "
+                    f"{left:.0f} seconds"
+                )
+
+    def hold(seconds: float) -> None:
+        files.write_bytes(lease, str(time.time() + seconds).encode())
+
+    def renew() -> None:
+        while not ended.wait(LEASE_SECONDS / 3):
+            with contextlib.suppress(Exception):  # there are two more tries before it lapses
+                hold(LEASE_SECONDS)
+
+    hold(LEASE_SECONDS)
+    renewing = threading.Thread(target=renew, daemon=True)
+    renewing.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        renewing.join()
+        hold(0)

@@ -1,0 +1,91 @@
+"""The commands that arrange runs: on a cluster, or many in a row."""
+
+import enum
+import importlib.util
+import os
+from typing import Annotated
+
+import typer
+
+from worldstep.data.errors import InputError, unknown
+from worldstep.pipeline.cli.options import Assignments, Data, OwnWorld, Preset, Seed, Steps, Verbose
+
+
+class Target(str, enum.Enum):
+    vertex = "vertex"
+    kubeflow = "kubeflow"
+
+
+class Scale(str, enum.Enum):
+    cpu = "cpu"
+    paper = "paper"
+
+
+def compile(
+    preset: Annotated[str, Preset],
+    target: Annotated[Target, typer.Option(help="Where the pipeline will run.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Ends in .json or .yaml.")],
+    data: Data = None,
+    world: OwnWorld = None,
+    seed: Seed = None,
+    steps: Steps = None,
+    assignments: Assignments = None,
+    verbose: Verbose = False,
+) -> None:
+    """Write a pipeline spec for Vertex AI or Kubeflow, offline. See the deploy.* settings."""
+    from worldstep.models.environment import prepare_environment
+    from worldstep.pipeline import config
+    from worldstep.pipeline.cli import terminal
+
+    with terminal.reporting(verbose) as results:
+        given = config.parse_assignments(assignments or [])
+        settings = config.load_config(
+            preset, given, data=data, world=world, seed=seed, steps=steps, elsewhere=True
+        )
+        if not all(map(importlib.util.find_spec, ("tfx", "kfp"))):
+            raise InputError('compile needs TFX: pip install "worldstep[tfx]", on Python 3.10')
+        prepare_environment()
+        from worldstep.pipeline.cloud_runner import compile_spec
+
+        compile_spec(settings, target.value, out)
+        print(out, file=results)
+
+
+def reproduce(
+    table: Annotated[str, typer.Argument(help="scone or gscan.")],
+    data: Data = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Default: runs/TABLE-SCALE.")
+    ] = None,
+    scale: Annotated[Scale, typer.Option(help="The paper's needs an accelerator.")] = Scale.cpu,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Default: 1, or the paper's at its scale.")
+    ] = None,
+    rows: Annotated[str, typer.Option(metavar="NAMES", help="Only these, with commas.")] = "",
+    datasets: Annotated[str, typer.Option(metavar="NAMES", help="Only these, with commas.")] = "",
+    steps: Steps = None,
+    assignments: Assignments = None,
+    tfx: Annotated[bool, typer.Option(help="Run each cell through TFX.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Run a paper's table, and print it beside the published one. Repeat it to resume."""
+    from worldstep.data.stored import write_json
+    from worldstep.pipeline.cli import terminal, views
+    from worldstep.pipeline.config import parse_assignments
+    from worldstep.pipeline.reproduce import results, running, tables
+
+    with terminal.reporting(verbose) as stream:
+        if table not in tables.TABLES:
+            raise unknown("table", table, tables.TABLES)
+        chosen, folder = tables.TABLES[table], out or os.path.join("runs", f"{table}-{scale.value}")
+        settings = parse_assignments(assignments or [])
+        settings |= {} if steps is None else {"train.steps": steps}
+        names = (text.replace(",", " ").split() for text in (rows, datasets))
+        cells = running.plan(chosen, data, scale.value, seeds, next(names), next(names), settings)
+        found = results.gather(chosen, running.run_cells(cells, folder, tfx))
+        write_json(path := os.path.join(folder, "table.json"), {"scale": scale.value} | found)
+
+        console, (shown, notes) = views.console_for(stream), results.shown(chosen, found)
+        for header, lines in shown:
+            views.show_table(console, header, lines, text_columns=2)
+        console.print("\n".join([*notes, f"Every run's scores: {path}"]), soft_wrap=True)

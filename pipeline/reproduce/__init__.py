@@ -1,0 +1,1 @@
+"""The tables of the two papers, and the runs that fill them."""

@@ -1,0 +1,131 @@
+"""Sums up a table's runs over their seeds, beside the published figures."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from worldstep.components.analysis.order import order_sensitivity
+from worldstep.components.analysis.published import ORDER_MATTERS, Figure
+from worldstep.components.report import tables
+from worldstep.data.worlds.registry import get_world
+from worldstep.pipeline.reproduce.running import Cell
+from worldstep.pipeline.reproduce.tables import Column, Table
+
+Results = dict[str, Any]  # what table.json holds
+
+
+def gather(table: Table, finished: Iterable[tuple[Cell, dict[str, Any]]]) -> Results:
+    runs, order = [], {}
+    for cell, metrics in finished:
+        kept = {name: metrics[name] for name in ("parameters", "train", "splits", "data")}
+        last = {split: points[-1] for split, points in metrics["curve"].items()}
+        place = {"row": cell.row, "dataset": cell.dataset, "seed": cell.config.seed}
+        runs.append(place | {"preset": cell.config.preset} | kept | {"last_points": last})
+        if cell.dataset in ORDER_MATTERS and cell.dataset not in order:
+            order[cell.dataset] = _order_in_train(cell)
+    return {"table": table.name, "runs": runs, "order": order}
+
+
+def shown(table: Table, results: Results) -> tuple[list[tables.Table], list[str]]:
+    """The tables to print, and the notes beneath them."""
+    runs = results["runs"]
+    synthetic = any(run["data"]["synthetic"] for run in runs)
+    found = [_scores(table, runs, published=not synthetic), _by_step(table, runs)]
+    found += [_matching(runs), _order(results["order"], published=not synthetic)]
+    notes = ["Percentages: the mean over seeds and, with several, their standard deviation."]
+    notes += [] if synthetic else [f"Published: {table.source}."]
+    notes += dict.fromkeys(tables.data_note(run["data"]) for run in runs)
+    return [(header, rows) for header, rows in found if rows], list(filter(None, notes))
+
+
+def _order_in_train(cell: Cell) -> dict[str, Any]:
+    source = cell.config.source()
+    chunks = (chunk for part in source.taken or source.parts() for chunk in part.chunks())
+    train = (chunk.episodes for chunk in chunks if chunk.split == "train")
+    return order_sensitivity(get_world(cell.config.world_spec), train)
+
+
+def _scores(table: Table, runs: list[dict[str, Any]], published: bool) -> tables.Table:
+    columns = [c for c in table.columns if any(run["dataset"] == c.dataset for run in runs)]
+    rows = []
+    for row in table.rows:
+        own = [run for run in runs if run["row"] == row.name]
+        if not own:
+            continue
+        scored = [_scored(column, own) for column in columns]
+        splits = {split for column in scored for split, _ in column}
+        where = f" on {' and '.join(sorted(splits))}" if len(columns[0].splits) > 1 else ""
+        seeds = len({run["seed"] for run in own})
+        cells = [
+            _mean([scores[c.metric] for _, scores in s])
+            for c, s in zip(columns, scored, strict=True)
+        ]
+        rows.append([row.name, f"ours{where}, {seeds} seed{'s' * (seeds > 1)}", *cells])
+        if published:
+            figures = dict(zip(table.columns, row.published, strict=True))
+            label = f"published{' on test' if where else ''}"
+            rows.append(["", label, *(_figure(figures[column]) for column in columns)])
+    return ["row", "", *(column.title for column in columns)], rows
+
+
+def _scored(column: Column, runs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
+    """Each seed's split and scores."""
+    found = []
+    for run in runs:
+        splits = [split for split in column.splits if split in run["splits"]]
+        if run["dataset"] == column.dataset and splits:
+            found.append((splits[0], run["splits"][splits[0]]))
+    return found
+
+
+def _by_step(table: Table, runs: list[dict[str, Any]]) -> tables.Table:
+    rows = []
+    for column in (column for column in table.columns if column.metric == "acc_all"):
+        for row in table.rows:
+            if scored := _scored(column, [run for run in runs if run["row"] == row.name]):
+                steps = zip(*(scores["acc_by_step"] for _, scores in scored), strict=True)
+                rows.append([column.dataset, row.name, *(_mean(list(step)) for step in steps)])
+    steps_shown = max(map(len, rows), default=2) - 2
+    return ["world", "row", *(f"step {step + 1}" for step in range(steps_shown))], rows
+
+
+def _matching(runs: list[dict[str, Any]]) -> tables.Table:
+    points = defaultdict(list)
+    for run in runs:
+        if "matching" in run["last_points"]["dev"]:
+            points[run["dataset"], run["row"]].append(run["last_points"])
+    rows = [
+        [
+            *place,
+            *(_mean([last[split]["matching"] for last in seeds]) for split in ("train", "dev")),
+        ]
+        for place, seeds in points.items()
+    ]
+    return ["world", "row", "matched on train", "matched on dev"], rows
+
+
+def _order(order: dict[str, dict[str, Any]], published: bool) -> tables.Table:
+    header = ["world", "", "adjacent pairs", "order matters", "the paper's manual estimate"]
+    rows = [
+        [
+            world,
+            "train",
+            *map(tables.cell, (found["pairs"], found["matters"], ORDER_MATTERS[world])),
+        ]
+        for world, found in order.items()
+    ]
+    return (header, rows) if published else (header[:-1], [row[:-1] for row in rows])
+
+
+def _mean(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    if not known:
+        return "-"
+    return _figure(Figure(statistics.mean(known), statistics.stdev(known) if known[1:] else None))
+
+
+def _figure(figure: Figure | None) -> str:
+    if figure is None:
+        return "-"
+    return f"{figure.mean:.1f}" + ("" if figure.deviation is None else f" ± {figure.deviation:.1f}")

@@ -1,0 +1,94 @@
+"""What each paper's Table 1 is made of, and what the paper found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from worldstep.components.analysis.published import GSCAN_TABLE, SCONE_TABLE, SCONE_WORLDS, Figure
+from worldstep.data.sources import SPLIT_LETTERS
+
+Scale = Literal["cpu", "paper"]
+
+
+class Column(NamedTuple):
+    title: str
+    dataset: str
+    splits: tuple[str, ...]  # the first that the data has is shown
+    metric: str
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    model: str  # a preset's name, after its dataset's
+    published: tuple[Figure | None, ...]  # by column
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    only: str | None = None  # the one dataset that it is for
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    source: str
+    columns: tuple[Column, ...]
+    rows: tuple[Row, ...]
+    paper_seeds: int
+    cpu_settings: Mapping[str, Any] = field(default_factory=dict)
+    cpu_settings_for_files: Mapping[str, Any] = field(default_factory=dict)
+    # For each dataset, the names that its folder may have within `--data`.
+    folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(column.dataset for column in self.columns))
+
+
+_SCONE_ROWS: dict[str, dict[str, Any]] = {
+    "all": {"supervision": "all"},
+    "final": {"supervision": "final"},
+    "contrastive": {"supervision": "final", "contrastive": True},
+    "uniform": {"supervision": "uniform"},
+}
+_SCONE = Table(
+    "scone",
+    "Zhou et al. (2023): T5-base on the test sets, over 10 runs",
+    tuple(
+        Column(f"{world} {metric}", world, ("test", "dev"), metric)
+        for world in SCONE_WORLDS
+        for metric in ("acc_final", "acc_all")
+    ),
+    tuple(Row(name, "t5", SCONE_TABLE[name], own) for name, own in _SCONE_ROWS.items()),
+    paper_seeds=10,
+    cpu_settings={"train.steps": 1500, "train.validate_every": 250},
+    cpu_settings_for_files={"data.synthetic": 4000},
+)
+
+_RANDOM = {"data.random_headings": True}
+_GSCAN = Table(
+    "gscan",
+    "Setzler et al. (2022): the published draw of each split, over 3 runs",
+    tuple(
+        Column(letter, "gscan-length" if letter == "I" else "gscan", (split,), "exact_match")
+        for split, letter in SPLIT_LETTERS.items()
+    ),
+    (
+        Row("baseline", "baseline", GSCAN_TABLE["baseline"]),
+        Row("baseline-random", "baseline", GSCAN_TABLE["baseline-random"], _RANDOM, "gscan"),
+        Row(
+            "intermediate",
+            "baseline",
+            GSCAN_TABLE["intermediate"],
+            _RANDOM | {"model.intermediate": True},
+            "gscan",
+        ),
+        Row("rd", "rd", GSCAN_TABLE["rd"]),
+        Row("rd-random", "rd", GSCAN_TABLE["rd-random"], _RANDOM),
+    ),
+    paper_seeds=3,
+    folders={
+        "gscan": ("compositional", "compositional_splits", "gscan"),
+        "gscan-length": ("length", "target_length_split", "gscan-length"),
+    },
+)
+
+TABLES = {table.name: table for table in (_SCONE, _GSCAN)}

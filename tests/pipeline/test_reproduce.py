@@ -1,0 +1,150 @@
+import json
+import os
+
+import pytest
+from toy import write_lines
+
+from worldstep import Episode, InputError, get_world
+from worldstep.components.analysis.order import order_sensitivity
+from worldstep.data.stored import write_json
+from worldstep.pipeline.claim import FolderInUse
+from worldstep.pipeline.reproduce import results, running
+from worldstep.pipeline.reproduce.tables import TABLES
+
+SCONE, GSCAN = TABLES["scone"], TABLES["gscan"]
+EPISODE = {"state": "1:0 2:1 3:2", "instructions": ["a", "b"], "states": ["1:1 2:2", "1:2"]}
+
+
+@pytest.fixture
+def data(tmp_path):
+    for split in ("train", "dev"):
+        write_lines(tmp_path / f"data/tangrams-{split}.jsonl", [EPISODE])
+    return str(tmp_path / "data")
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The runs that were made. Each scores 10 more than the seed before it."""
+    made = []
+
+    def execute(config, out, tfx):
+        made.append(os.path.relpath(out, os.path.dirname(os.path.dirname(out))))
+        score = 50.0 + 10 * config.seed
+        metrics = {
+            "parameters": 1,
+            "train": {},
+            "splits": {"dev": {"acc_final": score, "acc_all": 70.0, "acc_by_step": [90.0, score]}},
+            "data": {"synthetic": config.data.path is None, "generated": config.data.path is None},
+            "curve": {"train": [{}], "dev": [{}]},
+        }
+        write_json(os.path.join(out, "metrics.json"), metrics)
+        return metrics
+
+    monkeypatch.setattr(running, "execute", execute)
+    return made
+
+
+def table(data, out, seeds=2, **settings):
+    cells = running.plan(SCONE, data, "cpu", seeds, ["final"], ["tangrams"], settings)
+    return results.shown(SCONE, results.gather(SCONE, running.run_cells(cells, str(out), False)))
+
+
+def test_the_scone_table_is_three_worlds_by_four_rows_with_equal_steps():
+    cells = running.plan(SCONE, None, "cpu")
+    found = {(c.dataset, c.config.supervision, c.config.contrastive) for c in cells}
+    assert len(cells) == len(found) == 12
+    assert len({cell.config.train.steps for cell in cells}) == 1
+
+    paper = running.plan(SCONE, None, "paper")
+    assert len(paper) == 120
+    steps = {cell.dataset: cell.config.train.steps for cell in paper}
+    assert steps == {"alchemy": 100_000, "scene": 50_000, "tangrams": 50_000}
+    assert {(c.config.train.batch_size, c.config.train.learning_rate) for c in paper} == {
+        (128, 1e-4)
+    }
+
+
+def test_the_gscan_table_has_its_controls():
+    cells = running.plan(GSCAN, None, "paper", seeds=1)
+    conditions = {
+        cell.row: (
+            cell.config.model.recursive,
+            cell.config.data.random_headings,
+            cell.config.model.intermediate,
+        )
+        for cell in cells
+    }
+    assert conditions == {
+        "baseline": (False, False, False),
+        "baseline-random": (False, True, False),
+        "intermediate": (False, True, True),
+        "rd": (True, False, False),
+        "rd-random": (True, True, False),
+    }
+    assert [cell.row for cell in cells if cell.dataset == "gscan-length"] == [
+        "baseline",
+        "rd",
+        "rd-random",
+    ]
+    assert {(c.config.train.batch_size, c.config.train.patience) for c in cells} == {
+        (512, None),
+        (512, 5),
+    }
+
+
+def test_means_and_deviations_stand_beside_the_published_ones(data, tmp_path, trained):
+    (scores, by_step, order), _ = table(data, tmp_path)
+    assert scores[1] == [
+        ["final", "ours on dev, 2 seeds", "55.0 ± 7.1", "70.0 ± 0.0"],
+        ["", "published on test", "14.2 ± 4.5", "22.3 ± 6.2"],
+    ]
+    assert by_step[1] == [["tangrams", "final", "90.0 ± 0.0", "55.0 ± 7.1"]]
+    assert order[1] == [["tangrams", "train", "1", "0.0", "85"]]
+
+
+def test_synthetic_scores_never_stand_beside_published_ones(tmp_path, trained):
+    shown = table(None, tmp_path, seeds=1, **{"data.train_limit": 3, "data.eval_limit": 1})
+    assert "ours" in json.dumps(shown)
+    assert not any(word in json.dumps(shown) for word in ("ublished", "14.2", "paper's"))
+
+
+def test_only_what_is_missing_or_changed_is_run(data, tmp_path, trained):
+    table(data, tmp_path, seeds=1)
+    table(data, tmp_path, seeds=2)
+    assert trained == ["tangrams-final/seed0", "tangrams-final/seed1"]
+    table(data, tmp_path, seeds=1, **{"train.steps": 3})
+    write_lines(tmp_path / "data/tangrams-test.jsonl", [EPISODE])
+    table(data, tmp_path, seeds=1, **{"train.steps": 3})
+    assert trained[2:] == ["tangrams-final/seed0"] * 2
+
+
+def test_a_cell_that_another_process_has_is_left_to_it(data, tmp_path, monkeypatch, caplog):
+    def busy(*_):
+        raise FolderInUse
+
+    monkeypatch.setattr(running, "execute", busy)
+    assert table(data, tmp_path)[0] == []
+    assert "under way in another process" in caplog.text
+
+
+def test_mistakes_are_found_before_anything_runs(data):
+    with pytest.raises(InputError, match="did you mean 'uniform'"):
+        running.plan(SCONE, data, "cpu", rows=["unifrom"])
+    with pytest.raises(InputError, match="no train split here"):
+        running.plan(SCONE, data, "cpu")  # it has Tangrams alone
+
+
+@pytest.mark.parametrize(
+    ("states", "matters"),
+    [
+        (["1:_ 2:rr 3:y", "1:_ 2:r 3:y"], False),  # two beakers
+        (["1:_ 2:rrg 3:y", "1:_ 2:bbb 3:y"], True),  # pour and mix, or mix and pour
+        (["1:g 2:rr 3:_", "1:_ 2:rr 3:g"], True),  # the second empties into what the first freed
+        (["1:g 2:rr 3:y", "1:g 2:r 3:y"], False),  # the first does nothing
+    ],
+)
+def test_order_matters_if_the_reverse_is_illegal_or_ends_elsewhere(states, matters):
+    first, *after = (f"{state} 4:_ 5:_ 6:_ 7:_" for state in ("1:g 2:rr 3:y", *states))
+    episode = Episode("e", "alchemy", first, ["a", "b", "c"], [*after, None])
+    found = order_sensitivity(get_world("alchemy"), [[episode]])
+    assert found == {"pairs": 1, "matters": 100 * matters}

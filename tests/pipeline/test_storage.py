@@ -1,0 +1,92 @@
+"""Runs in a bucket, and runs whose storage fails."""
+
+import errno
+import gzip
+import time
+
+import pytest
+from toy import write_lamps
+
+import worldstep
+from worldstep import InputError, WorldstepError
+from worldstep.components import run_folder
+from worldstep.components.identity import records_key, training_key
+from worldstep.data import files
+from worldstep.pipeline import claim
+from worldstep.pipeline.config import load_config
+from worldstep.pipeline.faults import explained
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_lamps(tmp_path_factory.mktemp("lamps"))
+
+
+def test_every_stage_reads_and_writes_a_bucket(data):
+    run_folder.copy(str(data), "ram://bucket/lamps")
+    out = "ram://bucket/run"
+    metrics = worldstep.run("ram://bucket/lamps/lamps.toml", data="ram://bucket/lamps", out=out)
+    assert metrics["splits"]["dev"]["acc_all"] == 100
+    assert {"model", "predictions", "report.html", "serving", "logs"} <= set(files.names_in(out))
+    follower = worldstep.load(f"{out}/serving/{metrics['serving']['version']}")
+    assert follower.follow("1:on 2:on 3:on", ["flip the left lamp"]).states == ["1:off 2:on 3:on"]
+
+
+def test_a_bucket_is_leased_to_one_run(monkeypatch):
+    monkeypatch.setattr(claim, "LEASE_SECONDS", 30)
+    with claim.claimed("ram://leased"):
+        with pytest.raises(InputError, match="another run"):
+            claim.claimed("ram://leased").__enter__()
+        later = time.time() + 31  # as after a kill
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: later)
+            with claim.claimed("ram://leased"):
+                pass
+
+
+def test_a_full_disk_and_a_cut_record_file_are_named_and_lose_nothing(data, tmp_path, monkeypatch):
+    def run():
+        return worldstep.run(data / "lamps.toml", data=data, out=tmp_path, tfx=False)
+
+    def fill_up(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(WorldstepError, match="the disk is full"):
+        patch.setattr("worldstep.components.train.export", fill_up)
+        run()
+    (checkpoint,) = tmp_path.glob("checkpoints/*/step-80.npz")
+
+    (shard,) = tmp_path.glob("work/plain/*/records/Split-train/*")
+    shard.write_bytes(gzip.compress(b""))  # cut between two records, as no reader could tell
+    with pytest.raises(InputError, match=f"^{shard}: this record file has 20 bytes.*Delete"):
+        run()
+    assert checkpoint.exists()
+
+
+def test_damage_that_a_library_finds_is_explained():
+    class DataLossError(Exception):
+        pass
+
+    with pytest.raises(WorldstepError, match=r"^out: a record file is damaged"), explained("out"):
+        raise RuntimeError("while running a stage") from DataLossError("corrupted record at 0")
+
+
+def test_nothing_is_reused_once_its_inputs_change(tmp_path, monkeypatch):
+    def keys(fingerprint="same", **settings):
+        dotted = {key.replace("__", "."): value for key, value in settings.items()}
+        config = load_config("tangrams-t5", {"train.start_from": str(tmp_path / "a.npz")} | dotted)
+        return records_key(config, fingerprint), training_key(config, fingerprint)
+
+    def changed(other):
+        return tuple(new != old for new, old in zip(other, usual, strict=True))
+
+    (tmp_path / "a.npz").write_text("weights")
+    usual = keys()
+    assert changed(keys(deploy__image="other", train__checkpoint_seconds=1)) == (False, False)
+    assert changed(keys(train__learning_rate=0.5)) == changed(keys(seed=1)) == (False, True)
+    assert changed(keys("other")) == changed(keys(supervision="final")) == (True, True)
+    (tmp_path / "a.npz").write_text("other weights")
+    assert changed(keys()) == (False, True)
+    (tmp_path / "new.py").write_text("")
+    monkeypatch.setattr("worldstep.models.__path__", [str(tmp_path)])
+    assert changed(keys())[0]

@@ -1,0 +1,61 @@
+"""What each format version stored still opens, and what a later one stores is refused."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import worldstep
+from worldstep import InputError, get_world
+from worldstep.data import stored
+from worldstep.data.manifest import Manifest
+from worldstep.models.card import card_path
+from worldstep.models.kinds import build_task
+from worldstep.models.training import checkpoints
+from worldstep.models.training.feeding import batches
+from worldstep.models.training.steps import totals
+from worldstep.models.training.warm_start import start_from
+from worldstep.pipeline.config import load_config
+
+
+@pytest.fixture(params=range(1, stored.FORMAT_VERSION + 1))
+def old(request, tmp_path, monkeypatch):
+    with tarfile.open(
+        Path(__file__).parent / f"fixtures/version-{request.param}.tar.gz"
+    ) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_an_old_export_answers_old_episodes(old):
+    episodes = worldstep.read("data/dev.jsonl", world="toy:Lamps")
+    predictions = worldstep.load("model").predict(episodes)
+    assert [p.states for p in predictions] == [episode.states for episode in episodes]
+
+
+@pytest.mark.parametrize("weights", ["checkpoints/step-80.npz", "model"])
+def test_old_weights_fit_an_old_config_and_old_records(old, weights):
+    config, manifest = load_config("config.json"), Manifest.load("records")
+    manifest.check_shards("records")
+    task = build_task(config.model, get_world(config.world_spec), manifest)
+    start_from(task, weights)
+    found = [
+        totals(task, b, False, False) for b in batches(task, "records", "dev", config.train, 0)
+    ]
+    assert sum(sums["correct"] for sums in found) == sum(sums["examples"] for sums in found) == 40
+
+
+def test_a_newer_version_is_refused(old, monkeypatch):
+    newer = stored.FORMAT_VERSION + 1
+    for path in map(Path, ("config.json", "records/manifest.json", card_path("model"))):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": newer}))
+    checkpoint = checkpoints.latest("checkpoints")
+    with monkeypatch.context() as patch:
+        patch.setattr(stored, "FORMAT_VERSION", newer)
+        checkpoints.add("checkpoints", checkpoint)
+    readers = {"config.json": load_config, "records": Manifest.load, "model": worldstep.load}
+    for path, read in (readers | {"checkpoints": checkpoints.latest}).items():
+        with pytest.raises(InputError, match=f"^{path}.* version {newer}, .*upgrade worldstep"):
+            read(path)
