@@ -11,11 +11,13 @@ COPY components source/components
 COPY pipeline source/pipeline
 COPY src source/src
 
-# An accelerator's libraries, as arguments to pip: "tensorflow[and-cuda]" for a GPU.
-ARG EXTRA=""
-RUN pip install --no-cache-dir uv \
-    && uv pip install --system --no-cache --constraint constraints.txt "./source[tfx]" $EXTRA \
-    && rm -r source
+# PIP_EXTRA is an accelerator's libraries. APT_EXTRA is default-jre-headless for Flink or Spark.
+ARG PIP_EXTRA="" APT_EXTRA=""
+# The compiler is for pyfarmhash, which has no wheel.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ $APT_EXTRA \
+    && pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache --constraint constraints.txt "./source[tfx]" $PIP_EXTRA \
+    && rm -r source /var/lib/apt/lists/*
 
 # TFX would otherwise switch to Keras 2. A world of your own goes in /app.
 ENV TF_USE_LEGACY_KERAS=0 KERAS_BACKEND=tensorflow TF_ENABLE_ONEDNN_OPTS=1 PYTHONPATH=/app

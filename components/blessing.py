@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from worldstep.components.questions import QUESTION_SPLIT
-from worldstep.components.run_folder import SERVING, copy
+from worldstep.components.run_folder import GRAPH, SERVING, copy, served_versions
 from worldstep.data import files, records
 from worldstep.models.card import Card, card_path
 
@@ -40,17 +40,11 @@ class Verdict:
         return f"Pushed to {SERVING}/{self.version}: {ours}, against {against}."
 
 
-def served_versions(out: str) -> list[int]:
-    serving = os.path.join(out, SERVING)
-    names = files.names_in(serving) if files.exists(serving) else []
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
 def last_blessed(out: str, preset: str, fingerprint: str) -> str | None:
     """The newest served model of this preset and data."""
     for version in reversed(served_versions(out)):
         folder = os.path.join(out, SERVING, str(version))
-        if all(map(files.exists, (card_path(folder), os.path.join(folder, "saved_model.pb")))):
+        if all(map(files.exists, (card_path(folder), os.path.join(folder, GRAPH)))):
             card = Card.load(folder)
             if (card.preset, card.data) == (preset, fingerprint):
                 return folder

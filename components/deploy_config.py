@@ -17,7 +17,7 @@ class DeployConfig:
     out: str | None = None  # the run's folder; by default, under `root`
     project: str = "PROJECT"
     region: str = "us-central1"
-    machine: str | None = None  # of the Vertex trainer; by default, one that suits the accelerator
+    machine: str | None = None  # of the Vertex trainer; newer accelerators have no default
     accelerator: str | None = None
     accelerators: int | None = None  # on each worker; by default, 8 TPU cores or one GPU
     workers: int = 1

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -41,9 +42,26 @@ def _code(config: RunConfig) -> str:
     """Of the layers that do the work, and of the files that define the world."""
     folders = [Path(layer.__path__[0]) for layer in (data, models, components)]
     paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    lineage = type(get_world(config.world_spec)).__mro__[:-2]  # without ABC and object
-    paths += [Path(inspect.getfile(cls)) for cls in lineage]
+    paths += _world_files(type(get_world(config.world_spec)).__module__)
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _world_files(module: str) -> list[Path]:
+    """The world's module, and those under its folder or package that it imports, however deep."""
+    own = Path(inspect.getfile(sys.modules[module]))
+    root, found, waiting = own.parents[max(0, module.count(".") - 1)], {own}, [sys.modules[module]]
+    while waiting and not module.startswith("worldstep."):
+        for value in list(vars(waiting.pop()).values()):
+            home = inspect.getmodule(value)
+            path = Path(getattr(home, "__file__", None) or own)
+            beside = (
+                path.is_relative_to(root)
+                and "site-packages" not in path.parts[len(root.parts) - 1 :]
+            )
+            if home and beside and path not in found:
+                found.add(path)
+                waiting.append(home)
+    return sorted(found)
 
 
 def _earlier_models(config: RunConfig) -> list[str]:

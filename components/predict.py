@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 import tensorflow as tf
 
+from worldstep.components.analysis.paths import Paths
 from worldstep.components.metrics import Tally
 from worldstep.components.questions import gold_splits, read_gold
 from worldstep.components.run_folder import PREDICTIONS, SCORES
@@ -29,14 +30,22 @@ def predict_splits(model: str, questions: str, results: str) -> None:
     for name in names:
         report(Progress("Scoring", len(splits), len(names), name))
         tally = Tally(follower.world, details=True)
+        paths = Paths()
         with tf.io.gfile.GFile(os.path.join(results, PREDICTIONS, f"{name}.jsonl"), "wb") as file:
             for episodes in read_gold(questions, name):
-                for episode, prediction in zip(episodes, follower.stream(episodes), strict=True):
+                predictions = follower.predict(episodes)
+                if follower.world.name == "gscan":
+                    paths.add(episodes, predictions)
+                for episode, prediction in zip(episodes, predictions, strict=True):
                     file.write(orjson.dumps(prediction.to_json()) + b"\n")
                     if tally.add(episode, prediction).right and name == "dev":
                         solved = [min([*solved, (episode, prediction)], key=_awkwardness)]
         splits[name] = tally.metrics()
-        shown[name] = {"details": tally.details(), "examples": tally.examples()}
+        shown[name] = {
+            "details": tally.details(),
+            "examples": tally.examples(),
+            "paths": paths.results(),
+        }
     report(Progress("Scoring", len(names), len(names)))
     example = next(({"episode": e.to_json(), "prediction": p.to_json()} for e, p in solved), None)
     write_json(

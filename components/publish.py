@@ -8,6 +8,7 @@ from typing import Any
 import worldstep
 from worldstep.components import run_folder
 from worldstep.components.blessing import Verdict
+from worldstep.components.identity import checkpoint_folder
 from worldstep.components.report.page import run_page
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
@@ -49,6 +50,7 @@ def publish(
         "example": scores["example"],
         "curve": {"train": training["train"], "dev": training["dev"]},
     }
+    metrics |= _analyses(scores["shown"], outputs)
     for warning in metrics["data"]["warnings"]:
         log.warning("%s", warning)
 
@@ -63,7 +65,18 @@ def publish(
     write_json(os.path.join(staged, run_folder.METRICS), metrics)
     page = run_page(config, get_world(config.world_spec), metrics, scores["shown"])
     files.write_bytes(os.path.join(staged, run_folder.REPORT), page.encode())
+    # Named first: its name may depend on the earlier model that the commit replaces.
+    checkpoints = checkpoint_folder(config, metrics["data"]["fingerprint"], out)
     run_folder.commit_results(out)
+    files.remove(checkpoints)
+
+
+def _analyses(shown: dict[str, Any], outputs: Outputs) -> dict[str, Any]:
+    """Those of gSCAN runs."""
+    paths = {name: split["paths"] for name, split in shown.items() if split["paths"]}
+    decoder = os.path.join(outputs.results, run_folder.DECODER)
+    found = {"paths": paths, "decoder": files.exists(decoder) and read_json(decoder)}
+    return {name: analysis for name, analysis in found.items() if analysis}
 
 
 def _data(config: RunConfig, outputs: Outputs, anomalies: Sequence[str]) -> dict[str, Any]:

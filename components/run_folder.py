@@ -15,9 +15,12 @@ LOGS = "logs"
 CHECKPOINTS = "checkpoints"  # of trainings that have not finished
 WORK = "work"  # records, TFX's artifacts and its metadata: safe to delete
 
+GRAPH = "saved_model.pb"
+
 # Passed between stages.
 TRAINING = "training.json"
 SCORES = "scores.json"
+DECODER = "decoder.json"
 
 _STAGED = ".results.partial"
 _READY = ".results.ready"
@@ -30,8 +33,22 @@ def copy(source: str, target: str) -> None:
         gfile().copy(source, target)
         return
     gfile().makedirs(target)
-    for name in sorted(files.names_in(source), key=lambda name: name == "saved_model.pb"):
+    for name in sorted(files.names_in(source), key=lambda name: name == GRAPH):
         copy(os.path.join(source, name), os.path.join(target, name))
+
+
+def served_versions(out: str) -> list[int]:
+    serving = os.path.join(out, SERVING)
+    names = files.names_in(serving) if files.exists(serving) else []
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def recover(out: str) -> None:
+    """Completes a killed run's commit, and removes a push that it left half done."""
+    finish_results(out)
+    for version in served_versions(out):
+        if not files.exists(os.path.join(out, SERVING, str(version), GRAPH)):
+            remove(os.path.join(out, SERVING, str(version)))
 
 
 def start_results(out: str) -> str:

@@ -23,7 +23,7 @@ from worldstep.models.t5.config import T5Config
 from worldstep.models.task import Task
 from worldstep.models.training.loop import fit
 from worldstep.models.training.strategy import is_chief, make_strategy, wait_for_workers
-from worldstep.models.training.warm_start import start_from
+from worldstep.models.training.warm_start import load_earlier_weights
 
 
 def train(
@@ -38,8 +38,9 @@ def train(
     manifest.check_shards(records)
     task = training_task(config, records, strategy)
     task.check_records(records)
-    if config.train.start_from:
-        start_from(task, config.train.start_from)
+    if source := config.train.start_from:
+        new_words = load_earlier_weights(task, source)
+        log.info("Starting from %s, to which %d words are new.", source, new_words)
     parameters = task.served.count_params()
     log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{config.train.steps:,}")
     logs = os.path.join(out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))

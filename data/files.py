@@ -35,6 +35,8 @@ def is_folder(path: str) -> bool:
 
 def names_in(folder: str) -> list[str]:
     names = gfile().listdir(folder) if is_remote(folder) else os.listdir(folder)
+    if folder.startswith("ram://"):  # it also lists ".extra" in "assets", for "assets.extra"
+        names = [name for name in names if exists(os.path.join(folder, name))]
     return sorted(name.rstrip("/") for name in names)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from worldstep.data import files
 from worldstep.data.replay import Trace
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.spelling import State
@@ -89,7 +90,7 @@ def write_shard(folder: str, name: str, records: Iterable[bytes]) -> str:
 
 def shards(root: str, split: str) -> list[str]:
     folder = split_folder(root, split)
-    return [os.path.join(folder, name) for name in sorted(tf.io.gfile.listdir(folder))]
+    return [os.path.join(folder, name) for name in files.names_in(folder)]
 
 
 def _packed(states: State | None) -> bytes:

@@ -1,12 +1,13 @@
 """Writes the pipeline as a spec for Vertex AI or Kubeflow. Nothing is contacted."""
 
+import json
 import os
 import re
 import shlex
-import tempfile
 from dataclasses import replace
 from typing import Any, Literal
 
+import yaml
 from kfp.pipeline_spec import pipeline_spec_pb2
 from tfx import v1 as tfx
 
@@ -21,12 +22,17 @@ from worldstep.pipeline import dag
 Target = Literal["vertex", "kubeflow"]
 
 _TPU_CORES = 8
+_MACHINES: dict[str | None, str] = {
+    **dict.fromkeys(("TPU_V2", "TPU_V3"), "cloud-tpu"),
+    **{f"NVIDIA_TESLA_{gpu}": "n1-standard-8" for gpu in ("P4", "T4", "P100", "V100")},
+    None: "n1-standard-8",
+}
 _BEAM_RUNNERS = {"dataflow": "DataflowRunner", "flink": "FlinkRunner", "spark": "SparkRunner"}
 _BEAM_MASTERS = {"flink": "--flink_master", "spark": "--spark_master_url"}
 
 
 def compile_spec(config: RunConfig, target: Target, path: str) -> None:
-    """`path` ends in .yaml for the bare pipeline, or in .json for it with its root."""
+    """`path` ends in .yaml for the bare pipeline, or in .json for a Vertex job that holds it."""
     deploy, suffix = config.deploy, os.path.splitext(path)[1].lower()
     if suffix not in (".json", ".yaml", ".yml"):
         raise InputError(f"{path}: the spec's name must end in .json or .yaml")
@@ -38,18 +44,18 @@ def compile_spec(config: RunConfig, target: Target, path: str) -> None:
         deploy.root,
         out,
         _beam_args(deploy),
-        dag.resolved_baseline if target == "vertex" else lambda m: dag.served_baseline(m, out),
+        lambda model: dag.served_baseline(model, out),
         readers=1 if deploy.beam == "direct" else deploy.readers,
         trainer=lambda **inputs: _TRAINERS[target](deploy, **inputs),
     )
     runner = tfx.orchestration.experimental
     settings = runner.KubeflowV2DagRunnerConfig(name, deploy.image, use_pipeline_spec_2_1=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        written = "spec.json" if suffix == ".json" else "spec.yaml"
-        compiler = runner.KubeflowV2DagRunner(settings, scratch, written)
-        compiler.run(dag.build_pipeline(config, None, placement))
-        with files.open_binary(os.path.join(scratch, written)) as file:
-            files.write_bytes(path, file.read())
+    job = runner.KubeflowV2DagRunner(settings).run(
+        dag.build_pipeline(config, None, placement), write_out=False
+    )
+    job["pipelineSpec"]["defaultPipelineRoot"] = deploy.root  # the YAML has no other place for it
+    text = json.dumps(job, indent=2) if suffix == ".json" else yaml.safe_dump(job["pipelineSpec"])
+    files.write_bytes(path, text.encode())
     _warn_of_gaps(config, target)
 
 
@@ -87,12 +93,12 @@ def _accelerators(deploy: DeployConfig) -> int:
 def _vertex_trainer(deploy: DeployConfig, custom_config: dict[str, Any], **inputs: Any) -> Any:
     from google.cloud.aiplatform_v1.types import AcceleratorType
 
-    machine: dict[str, Any] = {
-        "machine_type": deploy.machine or ("cloud-tpu" if _is_tpu(deploy) else "n1-standard-8")
-    }
+    if deploy.accelerator and deploy.accelerator not in AcceleratorType.__members__:
+        raise unknown("Vertex accelerator", deploy.accelerator, AcceleratorType.__members__)
+    if not (machine_type := deploy.machine or _MACHINES.get(deploy.accelerator)):
+        raise InputError(f"{deploy.accelerator} comes with its own machines; set deploy.machine")
+    machine: dict[str, Any] = {"machine_type": machine_type}
     if deploy.accelerator:
-        if deploy.accelerator not in AcceleratorType.__members__:
-            raise unknown("Vertex accelerator", deploy.accelerator, AcceleratorType.__members__)
         machine |= {
             "accelerator_type": deploy.accelerator,
             "accelerator_count": _accelerators(deploy),

@@ -50,7 +50,9 @@ def build_pipeline(
         settings=json.dumps(data_settings(config)),
         beam_args=json.dumps(list(placement.beam_args)),
         readers=placement.readers,
-        cache_key=records_key(config, fingerprints.everything) if fingerprints else "none",
+        cache_key=records_key(config, fingerprints.everything)
+        if fingerprints
+        else custom.SCHEDULED,
     )
     examples, questions = example_gen.outputs["examples"], example_gen.outputs["questions"]
     # Held-out splits differ from train by design, and each costs seconds to describe.
@@ -74,12 +76,15 @@ def build_pipeline(
             "settings": asdict(config),
             "fingerprint": fingerprints and fingerprints.selecting,
             "out": placement.out,
-            "cache_key": fingerprints and training_key(config, fingerprints.selecting),
+            "cache_key": training_key(config, fingerprints.selecting)
+            if fingerprints
+            else custom.SCHEDULED,
         },
     )
     trainer.add_upstream_node(validator)
     model = trainer.outputs["model"]
-    scorer = custom.Scorer(model=model, questions=questions)
+    settings = json.dumps(asdict(config))
+    scorer = custom.Scorer(model=model, examples=examples, questions=questions, settings=settings)
 
     baseline = placement.baseline(model)
     evaluator = tfx.components.Evaluator(
@@ -89,7 +94,8 @@ def build_pipeline(
     serving = tfx.proto.PushDestination.Filesystem(
         base_directory=os.path.join(placement.out, run_folder.SERVING)
     )
-    uncached = uuid.uuid4().hex  # the folder may have changed since the same inputs last ran
+    # The folder may have changed since the same inputs last ran.
+    uncached = uuid.uuid4().hex if fingerprints else custom.SCHEDULED
     pusher = tfx.components.Pusher(
         model=model,
         model_blessing=evaluator.outputs["blessing"],
@@ -104,7 +110,7 @@ def build_pipeline(
         results=scorer.outputs["results"],
         evaluation=evaluator.outputs["evaluation"],
         pushed=pusher.outputs["pushed_model"],
-        settings=json.dumps(asdict(config)),
+        settings=settings,
         out=placement.out,
         cache_key=uncached,
         **({"baseline": baseline.model} if baseline.nodes else {}),
@@ -120,7 +126,7 @@ def build_pipeline(
     )
 
 
-def resolved_baseline(model: Any) -> Baseline:
+def resolved_baseline() -> Baseline:
     """The last model that this pipeline's metadata shows as blessed."""
     resolver = tfx.dsl.Resolver(
         strategy_class=tfx.dsl.experimental.LatestBlessedModelStrategy,

@@ -1,4 +1,4 @@
-"""Names the cause of a storage fault, whichever library met it and however it was wrapped."""
+"""Names the cause of a fault in storage or memory, however a library has wrapped it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -19,6 +19,11 @@ def explained(out: str) -> Iterator[None]:
             raise WorldstepError(
                 f"{out}: the disk is full. Earlier results and checkpoints are as they were; make "
                 "room, and repeat the command"
+            ) from error
+        if "ResourceExhaustedError" in story:
+            raise WorldstepError(
+                "the device ran out of memory. Lower train.batch_size, share the batch through "
+                "train.strategy or, with the contrastive loss, raise contrast.every"
             ) from error
         if "DataLossError" in story and not isinstance(error, WorldstepError):
             raise WorldstepError(f"{out}: a record file is damaged. {PREPARE_AGAIN}") from error

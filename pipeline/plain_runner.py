@@ -4,6 +4,7 @@ import os
 
 from worldstep.components import run_folder
 from worldstep.components.blessing import bless_and_push
+from worldstep.components.decoder_states import probe_decoder
 from worldstep.components.identity import records_key
 from worldstep.components.predict import predict_splits
 from worldstep.components.preprocess import prepare
@@ -32,6 +33,7 @@ def run_plainly(config: RunConfig, fingerprints: Fingerprints, out: str) -> None
     wait_for_workers(strategy)
     train(config, fingerprints.selecting, outputs.records, outputs.model, outputs.summary, out)
     predict_splits(outputs.model, questions, outputs.results)
+    probe_decoder(config, outputs.records, outputs.model, questions, outputs.results)
     publish(config, outputs, bless_and_push(outputs.model, questions, out), out)
     wait_for_workers(strategy)
 

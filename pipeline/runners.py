@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from worldstep.components import run_folder
-from worldstep.components.identity import checkpoint_folder
+from worldstep.components.claim import claimed
+from worldstep.components.identity import training_key
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
 from worldstep.data.parts import DEV_FOLD_PERCENT
@@ -14,7 +15,6 @@ from worldstep.data.progress import log
 from worldstep.data.sources import Fingerprints, Source
 from worldstep.data.stored import read_json
 from worldstep.models.environment import prepare_environment
-from worldstep.pipeline.claim import claimed
 from worldstep.pipeline.config import DEFAULT_PRESET, load_config
 from worldstep.pipeline.faults import explained
 
@@ -47,7 +47,7 @@ def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
     source = config.source()
     source.check_beginnings()
     fingerprints = source.fingerprints()
-    checkpoints = checkpoint_folder(config, fingerprints.selecting, out)
+    training_key(config, fingerprints.selecting)  # so that a missing train.start_from fails at once
     whole_path = out if files.is_remote(out) else os.path.abspath(out)
     if _is_helper(config):
         from worldstep.pipeline.plain_runner import help_chief
@@ -57,9 +57,8 @@ def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
     with explained(out), claimed(out):
         _describe(source)
         runner = _runner(config, out, tfx)
-        run_folder.finish_results(out)
+        run_folder.recover(out)
         runner(config, fingerprints, whole_path)
-        files.remove(checkpoints)
         return read_json(os.path.join(out, run_folder.METRICS))
 
 

@@ -32,7 +32,7 @@ def run_with_tfx(config: RunConfig, fingerprints: Fingerprints, out: str) -> Non
 
     def baseline(model: Any) -> dag.Baseline:
         if served == _last_push(metadata, root):
-            return dag.resolved_baseline(model)
+            return dag.resolved_baseline()
         if served is None:
             return dag.Baseline()
         imported = os.path.join(root, "imported", os.path.basename(served))

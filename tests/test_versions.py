@@ -15,7 +15,7 @@ from worldstep.models.kinds import build_task
 from worldstep.models.training import checkpoints
 from worldstep.models.training.feeding import batches
 from worldstep.models.training.steps import totals
-from worldstep.models.training.warm_start import start_from
+from worldstep.models.training.warm_start import load_earlier_weights
 from worldstep.pipeline.config import load_config
 
 
@@ -40,7 +40,7 @@ def test_old_weights_fit_an_old_config_and_old_records(old, weights):
     config, manifest = load_config("config.json"), Manifest.load("records")
     manifest.check_shards("records")
     task = build_task(config.model, get_world(config.world_spec), manifest)
-    start_from(task, weights)
+    load_earlier_weights(task, weights)
     found = [
         totals(task, b, False, False) for b in batches(task, "records", "dev", config.train, 0)
     ]

@@ -1,4 +1,4 @@
-"""A T5 checkpoint in Hugging Face's layout, small enough to write in a test."""
+"""A T5 checkpoint and a TF-Hub module, small enough to write in a test."""
 
 import json
 import string
@@ -6,6 +6,7 @@ import struct
 
 import msgpack
 import numpy as np
+import tensorflow as tf
 from safetensors.numpy import save_file
 
 WORDS = ("zero", "one", "two", "three", "four", "empty", "Instruction", "the", "swap", "figure")
@@ -65,3 +66,11 @@ def as_flax(named):
             branch = branch.setdefault(key, {})
         branch[leaf] = msgpack.ExtType(1, msgpack.packb((value.shape, "float32", value.tobytes())))
     return msgpack.packb(tree)
+
+
+class SentenceT5(tf.Module):
+    """Called as the TF-Hub module is: raw strings in, and a list of one output back."""
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def __call__(self, lines):
+        return [tf.cast(tf.strings.length(lines), tf.float32)[:, None] * [1.0, -1.0]]

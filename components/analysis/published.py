@@ -48,6 +48,8 @@ GSCAN_TABLE = {
         "98.39±.17 62.19±24.08 56.52±29.7 43.6±6.05 53.89±5.39 95.74±.75 0±0 21.95±.03 79.27±.38"
     ),
 }
+# The decoder states on split I whose step their probe read to within 1.
+STEP_PROBE = {"baseline": 99.54, "rd": 22.43}
 
 _GSCAN = {
     "Baseline (Ruis et al., 2020)": GSCAN_TABLE["baseline"],

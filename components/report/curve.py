@@ -1,10 +1,14 @@
 """The learning curve, as inline SVG."""
 
-import io
-
 from matplotlib.figure import Figure
 
-_PANELS = {"loss": "Loss for each token", "exact": "Turns exactly right (%)"}
+from worldstep.components.report.svg import inline
+
+_PANELS = {
+    "loss": "Loss for each token",
+    "exact": "Turns exactly right (%)",
+    "matching": "Changes matched to their instruction (%)",
+}
 _STYLES: dict[str, dict[str, object]] = {
     "train": {"color": "#94a3b8", "linewidth": 1},
     "dev": {"color": "#2563eb", "marker": "o", "markersize": 3.5},
@@ -13,7 +17,8 @@ _STYLES: dict[str, dict[str, object]] = {
 
 def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> str:
     figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for axes, (measure, title) in zip(figure.subplots(1, 2), _PANELS.items(), strict=True):
+    panels = {measure: title for measure, title in _PANELS.items() if measure in curve["dev"][0]}
+    for axes, (measure, title) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for split, points in curve.items():
             steps, values = ([point[key] for point in points] for key in ("step", measure))
             axes.plot(steps, values, label=split, **_STYLES[split])
@@ -21,11 +26,10 @@ def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> 
         axes.set_title(title, fontsize=11)
         axes.set_xlabel("Step")
         axes.spines[["top", "right"]].set_visible(False)
-    loss, exact = figure.axes
+    loss, *percentages = figure.axes
     loss.set_yscale("log")  # the first steps would otherwise flatten the rest
     loss.yaxis.set_major_formatter("{x:g}")
     loss.legend(frameon=False)
-    exact.set_ylim(0, 102)
-    svg = io.StringIO()
-    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return svg.getvalue()[svg.getvalue().index("<svg") :]
+    for axes in percentages:
+        axes.set_ylim(0, 102)
+    return inline(figure)

@@ -20,7 +20,9 @@ Splits = dict[str, dict[str, Any]]
 
 
 def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Splits) -> str:
-    from worldstep.components.report.curve import learning_curve  # Matplotlib is slow to import
+    # Matplotlib is slow to import.
+    from worldstep.components.report.curve import learning_curve
+    from worldstep.components.report.path_plots import sections
 
     train, data = metrics["train"], metrics["data"]
     origin = f" from {config.data.path}" if config.data.path else ""
@@ -37,6 +39,7 @@ def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Sp
         ),
         notes=list(filter(None, [tables.data_note(data), *data["warnings"]])),
         serving=metrics["serving"]["reason"],
+        sections=sections(metrics.get("paths", {}), metrics.get("decoder")),
         curve=learning_curve(metrics["curve"], train["best_step"]),
         settings=json.dumps(asdict(config), indent=2),
     )
@@ -70,7 +73,7 @@ def _page(world: World, splits: Splits, shown: Splits, synthetic: bool, **parts:
     folder = resources.files("worldstep.components.report")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     details = {name: split["details"] for name, split in shown.items()}
-    absent = {"serving": "", "curve": None, "settings": None, "comparison": None}
+    absent = {"serving": "", "curve": None, "settings": None, "comparison": None, "sections": []}
     return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         scores=tables.score_table(splits, details),
         published=_beside_published(world, {} if synthetic else splits, shown),

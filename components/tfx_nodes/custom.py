@@ -1,6 +1,9 @@
 """The components that TFX does not supply. Settings reach them as JSON, for remote runs."""
 
+import contextlib
 import json
+import os
+from collections.abc import Iterator
 from typing import Any
 
 from tfx.components.trainer.fn_args_utils import FnArgs
@@ -11,6 +14,8 @@ from tfx.types import standard_artifacts as artifacts
 from tfx.utils import path_utils
 
 from worldstep.components.blessing import Verdict, last_blessed
+from worldstep.components.claim import claimed
+from worldstep.components.decoder_states import probe_decoder
 from worldstep.components.predict import predict_splits
 from worldstep.components.preprocess import prepare
 from worldstep.components.publish import Outputs, publish
@@ -22,8 +27,13 @@ from worldstep.components.tfx_nodes.validation import anomaly_messages
 from worldstep.components.train import train
 from worldstep.data.progress import log
 from worldstep.data.settings import build
+from worldstep.data.stored import read_json, write_json
 from worldstep.models.card import Card
+from worldstep.models.training.strategy import is_chief, make_strategy
 
+SCHEDULED = "scheduled"  # the cache key of a compiled pipeline, which caches nothing
+
+_SOURCE = "source.json"
 _STAND_IN = "stand_in"
 
 
@@ -37,6 +47,9 @@ def ExampleGen(
     cache_key: Parameter[str],
 ) -> None:
     config = build(RunConfig, json.loads(settings))
+    if cache_key == SCHEDULED:  # each run may find new data at the same path
+        fingerprint = config.source().fingerprints().selecting
+        write_json(os.path.join(examples.uri, _SOURCE), {"fingerprint": fingerprint})
     manifest = prepare(config, examples.uri, questions.uri, json.loads(beam_args), readers)
     examples.split_names = artifact_utils.encode_split_names(list(manifest.splits))
     questions.split_names = artifact_utils.encode_split_names([QUESTION_SPLIT])
@@ -48,18 +61,26 @@ def run_fn(arguments: FnArgs) -> None:
     records = arguments.train_files[0].rpartition("/Split-train")[0]
     config = build(RunConfig, custom["settings"])
     model, summary = arguments.serving_model_dir, arguments.model_run_dir
-    # A scheduled pipeline may find new data at the same path.
-    fingerprint = custom["fingerprint"] or config.source().fingerprints().selecting
-    train(config, fingerprint, records, model, summary, custom["out"])
+    scheduled, out = custom["cache_key"] == SCHEDULED, custom["out"]
+    source = read_json(os.path.join(records, _SOURCE)) if scheduled else custom
+    with _holding(out, scheduled and is_chief(make_strategy(config.train))):
+        train(config, source["fingerprint"], records, model, summary, out)
 
 
 @component
 def Scorer(
     model: InputArtifact[artifacts.Model],
+    examples: InputArtifact[artifacts.Examples],
     questions: InputArtifact[artifacts.Examples],
     results: OutputArtifact[artifacts.ModelEvaluation],
+    settings: Parameter[str],
 ) -> None:
-    predict_splits(path_utils.serving_model_path(model.uri), questions.uri, results.uri)
+    export, config = (
+        path_utils.serving_model_path(model.uri),
+        build(RunConfig, json.loads(settings)),
+    )
+    predict_splits(export, questions.uri, results.uri)
+    probe_decoder(config, examples.uri, export, questions.uri, results.uri)
     log.info("Evaluating with TFMA.")  # the Evaluator is next, and says nothing itself
 
 
@@ -69,7 +90,7 @@ def LastBlessed(
     baseline: OutputArtifact[artifacts.Model],
     out: Parameter[str],
 ) -> None:
-    """Finds the model to beat in `serving/`, on a platform that has no Resolver.
+    """Finds the model to beat in `serving/`, on a cluster. Kubeflow cannot run a Resolver.
 
     The Evaluator needs one, so without it the new model stands in, and ties with itself.
     """
@@ -102,4 +123,12 @@ def Publisher(
     export = path_utils.serving_model_path(model.uri)
     outputs = Outputs(examples.uri, export, model_run.uri, results.uri)
     config = build(RunConfig, json.loads(settings))
-    publish(config, outputs, verdict, out, anomaly_messages(anomalies.uri))
+    with _holding(out, cache_key == SCHEDULED):
+        publish(config, outputs, verdict, out, anomaly_messages(anomalies.uri))
+
+
+@contextlib.contextmanager
+def _holding(out: str, unclaimed: bool) -> Iterator[None]:
+    """A local run holds its folder throughout. On a cluster, each step that writes there does."""
+    with claimed(out) if unclaimed else contextlib.nullcontext():
+        yield

@@ -71,11 +71,11 @@ class Checkpoint:
         if self._local:
             path = os.path.join(self.source, name)
             return path if files.exists(path) else None
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import hf_hub_download
 
         try:
             return str(hf_hub_download(self.source, name))
-        except (errors.EntryNotFoundError, errors.HfHubHTTPError, OSError) as error:
+        except Exception as error:  # the client and its transport each raise their own
             self._trouble = str(error.__cause__ or error).strip().partition("\n")[0]
             return None
 

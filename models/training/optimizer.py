@@ -30,7 +30,8 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
 def make_optimizer(task: Task, config: TrainConfig) -> keras.optimizers.Optimizer:
     if config.optimizer != "adafactor":
         return Optimizer(task, config)
-    optimizer = keras.optimizers.Adafactor(Trapezoid(config), relative_step=False)
+    # With the usual 1e-30, a row and a column without gradient would underflow, and give NaN.
+    optimizer = keras.optimizers.Adafactor(Trapezoid(config), epsilon_1=1e-18, relative_step=False)
     optimizer.build(task.network.trainable_variables)
     return optimizer
 

@@ -7,14 +7,13 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from worldstep.data.errors import InputError
-from worldstep.data.progress import log
 from worldstep.models.card import Card, find_export
 from worldstep.models.task import Task
 from worldstep.models.training.checkpoints import SUFFIX, Arrays, Checkpoint
 
 
-def start_from(task: Task, source: str) -> None:
-    """`source` is a model, as `load` takes one, or a checkpoint file."""
+def load_earlier_weights(task: Task, source: str) -> int:
+    """From a model, as `load` takes one, or a checkpoint file. Gives the count of new words."""
     words, values = _from_checkpoint(source) if source.endswith(SUFFIX) else _from_export(source)
     variables, by_word = task.served.weights, set(map(id, task.word_weights()))
     if len(values) != len(variables):
@@ -27,7 +26,7 @@ def start_from(task: Task, source: str) -> None:
         if value.shape != tuple(variable.shape):
             raise _misfit(source, f"{variable.path} is {value.shape}, not {tuple(variable.shape)}")
         variable.assign(value)
-    log.info("Starting from %s, to which %d words are new.", source, len(task.words) - len(shared))
+    return len(task.words) - len(shared)
 
 
 def _rearranged(

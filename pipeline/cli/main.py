@@ -93,7 +93,7 @@ def presets() -> None:
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
     console.print(
-        "Minutes are on a CPU, as timed in docs/results.md. The rest need an accelerator."
+        "Minutes are on a CPU, as timed in the docs. The rest need an accelerator."
     )
 
 

@@ -6,13 +6,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from worldstep.components.analysis.order import order_sensitivity
-from worldstep.components.analysis.published import ORDER_MATTERS, Figure
+from worldstep.components.analysis.published import ORDER_MATTERS, STEP_PROBE, Figure
 from worldstep.components.report import tables
 from worldstep.data.worlds.registry import get_world
 from worldstep.pipeline.reproduce.running import Cell
 from worldstep.pipeline.reproduce.tables import Column, Table
 
 Results = dict[str, Any]  # what table.json holds
+
+_ORDER_NOTE = (
+    "Order matters if two adjacent actions, swapped, are illegal or end elsewhere. That judges "
+    "actions, and so misses a pronoun that would lose what it refers to."
+)
 
 
 def gather(table: Table, finished: Iterable[tuple[Cell, dict[str, Any]]]) -> Results:
@@ -21,7 +26,9 @@ def gather(table: Table, finished: Iterable[tuple[Cell, dict[str, Any]]]) -> Res
         kept = {name: metrics[name] for name in ("parameters", "train", "splits", "data")}
         last = {split: points[-1] for split, points in metrics["curve"].items()}
         place = {"row": cell.row, "dataset": cell.dataset, "seed": cell.config.seed}
-        runs.append(place | {"preset": cell.config.preset} | kept | {"last_points": last})
+        probed = {name: x for name, x in metrics.get("decoder", {}).items() if name != "points"}
+        found = {"preset": cell.config.preset, "last_points": last, "decoder": probed}
+        runs.append(place | kept | found)
         if cell.dataset in ORDER_MATTERS and cell.dataset not in order:
             order[cell.dataset] = _order_in_train(cell)
     return {"table": table.name, "runs": runs, "order": order}
@@ -32,9 +39,15 @@ def shown(table: Table, results: Results) -> tuple[list[tables.Table], list[str]
     runs = results["runs"]
     synthetic = any(run["data"]["synthetic"] for run in runs)
     found = [_scores(table, runs, published=not synthetic), _by_step(table, runs)]
-    found += [_matching(runs), _order(results["order"], published=not synthetic)]
-    notes = ["Percentages: the mean over seeds and, with several, their standard deviation."]
+    found += [_matching(runs), _probes(runs), _order(results["order"], published=not synthetic)]
+    steps = " or ".join(f"{count:,}" for count in sorted({run["train"]["steps"] for run in runs}))
+    notes = [
+        "Percentages: the mean over seeds and, with several, their standard deviation.",
+        f"Ours: {', '.join(dict.fromkeys(run['preset'] for run in runs))}, for {steps} steps. "
+        "Each run's weights are those that were best on its dev labels.",
+    ] * bool(runs)
     notes += [] if synthetic else [f"Published: {table.source}."]
+    notes += [_ORDER_NOTE] * bool(results["order"])
     notes += dict.fromkeys(tables.data_note(run["data"]) for run in runs)
     return [(header, rows) for header, rows in found if rows], list(filter(None, notes))
 
@@ -102,7 +115,23 @@ def _matching(runs: list[dict[str, Any]]) -> tables.Table:
         ]
         for place, seeds in points.items()
     ]
-    return ["world", "row", "matched on train", "matched on dev"], rows
+    return ["world", "row", "matched at the end: train", "dev"], rows
+
+
+def _probes(runs: list[dict[str, Any]]) -> tables.Table:
+    probed = defaultdict(list)
+    for run in (run for run in runs if run.get("decoder")):
+        probed[run["row"]].append(run["decoder"])
+    rows = [
+        [
+            row,
+            "I",
+            *(_mean([found[name] for found in seeds]) for name in ("probe", "constant")),
+            tables.cell(STEP_PROBE.get(row)),
+        ]
+        for row, seeds in probed.items()
+    ]
+    return ["row", "split", "step read within 1", "by a constant", "published"], rows
 
 
 def _order(order: dict[str, dict[str, Any]], published: bool) -> tables.Table:

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from worldstep.components import run_folder
+from worldstep.components.claim import FolderInUse
 from worldstep.components.identity import training_key
 from worldstep.components.run_config import RunConfig
 from worldstep.data import files
 from worldstep.data.errors import InputError, unknown
 from worldstep.data.progress import log
 from worldstep.data.stored import read_json, write_json
-from worldstep.pipeline.claim import FolderInUse
 from worldstep.pipeline.config import load_config
 from worldstep.pipeline.reproduce.tables import Scale, Table
 from worldstep.pipeline.runners import execute
@@ -46,6 +46,10 @@ def plan(
     for kind, asked in (("row", rows), ("dataset", datasets)):
         for name in sorted({*asked} - {*known[kind]}):
             raise unknown(kind, name, known[kind])
+    for key in sorted({key for row in table.rows for key in row.settings} & {*(settings or {})}):
+        raise InputError(f"{key} tells the table's rows apart, and cannot be set; use --rows")
+    if data is None and scale == "paper" and not table.folders:
+        log.warning("Without --data these runs use templated episodes, and reproduce nothing.")
     scaled = {**table.cpu_settings, **(table.cpu_settings_for_files if data else {})}
     common, suffix = (scaled, "") if scale == "cpu" else ({}, "-paper")
     paths = dict(_data_paths(table, data, datasets))
@@ -90,7 +94,8 @@ def run_cells(cells: Sequence[Cell], out: str, tfx: bool) -> Iterator[tuple[Cell
             log.info("%s, is already done.", place)
             yield cell, read_json(metrics)
             continue
-        log.info("%s:", place)
+        stale = ", whose settings, data or code have changed" * files.exists(done)
+        log.info("%s%s:", place, stale)
         try:
             found = execute(cell.config, folder, tfx)
         except FolderInUse:

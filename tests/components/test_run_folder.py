@@ -39,3 +39,11 @@ def test_a_commit_that_was_cut_short_is_completed_later(tmp_path, monkeypatch):
     run_folder.finish_results(str(tmp_path))
     assert results(tmp_path) == (["new"], "new")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["metrics.json", "model"]
+
+
+def test_a_push_that_was_cut_short_is_removed(tmp_path):
+    for name in ("7/saved_model.pb", "8/variables/variables.index", "notes/readme"):
+        (tmp_path / "serving" / name).parent.mkdir(parents=True)
+        (tmp_path / "serving" / name).touch()
+    run_folder.recover(str(tmp_path))
+    assert sorted(path.name for path in (tmp_path / "serving").iterdir()) == ["7", "notes"]

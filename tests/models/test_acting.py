@@ -8,6 +8,7 @@ import tensorflow as tf
 from prepared import BASELINE, NAVIGATOR, POINTER, RECURSIVE, first_batch, records, untrained
 
 from worldstep import get_world
+from worldstep.data.batches import read_records
 from worldstep.data.manifest import Manifest
 from worldstep.models.kinds import build_task
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
@@ -178,3 +179,16 @@ def test_phrases_are_one_token_and_unknown_words_get_their_own():
     words = [[*task.tokenizer.words, "?"][index] for index in ids]
     assert words == ["<start>", "push", "a", "?", "circle", "while_spinning", "<stop>"]
     assert records("gscan")[1].longest["instruction"] == 7
+
+
+def test_the_intermediate_control_trains_on_every_suffix_and_validates_on_none():
+    task = untrained(replace(BASELINE, intermediate=True), "gscan")
+    parsed = next(iter(read_records(records("gscan")[0], "dev", seed=0, endless=False)))
+    whole, expanded = task.examples(parsed), task.training_examples(parsed)
+    turns = [text.decode().split(",") for text in whole["actions"].numpy()]
+    suffixes = [turn[done:] for turn in turns for done in range(len(turn) + 1)]
+    assert [text.decode() for text in expanded["actions"].numpy()] == list(map(",".join, suffixes))
+    assert expanded["length"].numpy().tolist() == [len(suffix) + 1 for suffix in suffixes]
+
+    first, rest = (task.collate(each, len(turns[0]) + 1)["states"] for each in (whole, expanded))
+    np.testing.assert_array_equal(rest[: len(turns[0]) + 1, 0], first[0])

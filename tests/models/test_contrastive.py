@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from prepared import CONTRAST, contrastive, records
-from tiny_t5 import write_checkpoint
+from tiny_t5 import SentenceT5, write_checkpoint
 
 from worldstep import Episode, InputError
 from worldstep.components.preprocess import Preparation, write_shards
@@ -121,14 +121,6 @@ def test_colours_keep_their_names_where_an_instructions_vector_is_used():
     same = (renamed["inputs"] == batch["inputs"]).numpy().all(axis=1)
     assert same.tolist() == [True, False] * 4
     np.testing.assert_array_equal(renamed["known"][:, 0, :9], renamed["inputs"][:, :9])
-
-
-class SentenceT5(tf.Module):
-    """Called as the TF-Hub module is: raw strings in, and a list of one output back."""
-
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-    def __call__(self, lines):
-        return [tf.cast(tf.strings.length(lines), tf.float32)[:, None] * [1.0, -1.0]]
 
 
 def test_a_hub_module_is_called_once_and_cached(tmp_path, monkeypatch):

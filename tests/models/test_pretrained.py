@@ -7,10 +7,11 @@ import tensorflow as tf
 from prepared import first_batch, records, untrained
 from safetensors.numpy import save_file
 from samples import wander
-from tiny_t5 import PIECES, SIZES, as_flax, weights, write_checkpoint
+from tiny_t5 import PIECES, SIZES, SentenceT5, as_flax, weights, write_checkpoint
 
 import worldstep
 from worldstep import Episode, InputError, get_world
+from worldstep.components.train import training_task
 from worldstep.data.worlds.graph_readable import ReadableCodec
 from worldstep.data.worlds.readable import canonical_in_any_spelling
 from worldstep.models.card import Card
@@ -21,6 +22,10 @@ from worldstep.models.t5.config import T5Config
 from worldstep.models.t5.decoding import generate
 from worldstep.models.t5.paper_text import word_pieces
 from worldstep.models.t5.pretrained import empty_backbone, load_weights, tanh_gelu
+from worldstep.models.training.feeding import batches
+from worldstep.models.training.optimizer import make_optimizer
+from worldstep.models.training.steps import Stepper
+from worldstep.pipeline.config import load_config
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "fixtures/t5_reference.json").read_text())
 
@@ -212,3 +217,24 @@ def test_a_long_input_is_refused_in_training_and_in_serving(task, folder, tmp_pa
     assert len(follower.predict([fits])[0].states) == 1
     with pytest.raises(InputError, match=r"episode '52': .* more than the 60 tokens"):
         follower.predict([fits, long])
+
+
+@pytest.mark.slow
+def test_the_paper_preset_takes_a_step_at_its_full_size(tmp_path):
+    """flan-t5-base has the sizes and the vocabulary of the paper's checkpoint."""
+    tf.saved_model.save(SentenceT5(), str(tmp_path / "st5"))
+    small = {"model.pretrained": "google/flan-t5-base", "model.random_weights": True}
+    small |= {"contrastive": True, "contrast.encoder": str(tmp_path / "st5"), "train.batch_size": 2}
+    config, root = load_config("tangrams-t5-paper", small), records("tangrams", "final")[0]
+    strategy = tf.distribute.get_strategy()
+    task = training_task(config, root, strategy)
+    assert task.served.count_params() == 247_577_856
+
+    found = batches(task, root, "train", config.train, 0)
+    stepper = Stepper(task, make_optimizer(task, config.train), strategy, found.element_spec, False)
+    kernel = task.backbone.encoder_transformer_layers[0].input_projector.kernel
+    before, sums = kernel.numpy(), stepper.train(next(iter(found)))
+    assert (sums["examples"], sums["pairs"]) == (2, 5)
+    # Adafactor moves a weight by the rate times the weight's own scale.
+    assert np.std(kernel.numpy() - before) == pytest.approx(1e-4 * before.std(), rel=0.05)
+    assert all(np.isfinite(weight).all() for weight in task.network.get_weights())

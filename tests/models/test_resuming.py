@@ -12,7 +12,7 @@ from worldstep.models.kinds import build_task
 from worldstep.models.training import checkpoints, feeding, loop
 from worldstep.models.training.checkpoints import Checkpoint
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.warm_start import start_from
+from worldstep.models.training.warm_start import load_earlier_weights
 from worldstep.pipeline.config import load_config
 
 NOISY = replace(BASELINE, dropout=0.3)
@@ -97,7 +97,7 @@ def test_earlier_weights_are_matched_to_new_data_by_word():
     more = replace(manifest, words=manifest.words + type(manifest.words)(briskly=10**6))
     usual, shifted = (build_task(config, get_world("gscan"), each) for each in (manifest, more))
     for task in (usual, shifted):
-        start_from(task, "gscan")
+        load_earlier_weights(task, "gscan")
     assert usual.words.index("red") != shifted.words.index("red")
     red, also_red, new = (
         task.policy.wanted.numpy()[task.words.index(word)]
@@ -107,4 +107,4 @@ def test_earlier_weights_are_matched_to_new_data_by_word():
     np.testing.assert_array_equal(red, also_red)
     assert not new.any()
     with pytest.raises(InputError, match="gscan is another kind or size of model"):
-        start_from(untrained(NAVIGATOR, "gscan"), "gscan")
+        load_earlier_weights(untrained(NAVIGATOR, "gscan"), "gscan")

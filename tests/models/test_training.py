@@ -15,7 +15,7 @@ from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.feeding import batches
 from worldstep.models.training.history import History
 from worldstep.models.training.loop import TrainingDiverged
-from worldstep.models.training.optimizer import Optimizer, Trapezoid, orthogonalised
+from worldstep.models.training.optimizer import Optimizer, Trapezoid, make_optimizer, orthogonalised
 from worldstep.models.training.steps import summed_gradients, totals
 from worldstep.models.training.strategy import make_strategy
 
@@ -108,6 +108,17 @@ def test_the_fused_adam_step_is_kerass_own():
         ours.network.get_weights(), theirs.network.get_weights(), strict=True
     ):
         np.testing.assert_allclose(mine, expected, atol=1e-6)
+
+
+def test_adafactor_survives_a_row_and_a_column_without_gradient():
+    task = untrained(NAVIGATOR, "gscan")
+    variables = task.network.trainable_variables
+    gradients = [np.ones(variable.shape, "f4") for variable in variables]
+    for gradient in (gradient for gradient in gradients if gradient.ndim == 2):
+        gradient[0] = gradient[:, 0] = 0
+    optimizer = make_optimizer(task, TrainConfig(optimizer="adafactor"))
+    optimizer.apply(list(map(tf.constant, gradients)), variables)
+    assert all(np.isfinite(weight).all() for weight in task.network.get_weights())
 
 
 def test_each_variable_moves_at_its_own_rate():

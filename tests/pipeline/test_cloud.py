@@ -40,7 +40,6 @@ def test_a_vertex_spec_has_the_tpu_the_data_and_the_users_world(tmp_path):
     spec, executors = compiled(tmp_path, "vertex", settings, data="gs://b/lamps", world="toy:Lamps")
     assert set(spec.root.dag.tasks) >= {"ExampleGen", "Trainer", "Evaluator", "Pusher", "Publisher"}
     assert {e.container.image for e in executors.values() if e.container.image} == {"images/mine:1"}
-    assert any(executor.HasField("resolver") for executor in executors.values())
     assert "google_cloud_ai_platform" in str(executors["Trainer_executor"].container.args)
     assert not spec.root.dag.tasks["ExampleGen"].caching_options.enable_cache
 
@@ -71,7 +70,8 @@ def test_vertex_workers_are_a_chief_and_the_rest(tmp_path):
 def test_a_kubeflow_spec_asks_for_its_accelerator_and_needs_no_resolver(tmp_path):
     settings = {"deploy.accelerator": "google.com/tpu", "deploy.accelerators": 4}
     settings |= {"deploy.beam": "flink", "deploy.beam_args": "--flink_master=flink:8081"}
-    _, executors = compiled(tmp_path, "kubeflow", settings, name="spec.yaml")
+    spec, executors = compiled(tmp_path, "kubeflow", settings, name="spec.yaml")
+    assert spec.default_pipeline_root == "gs://b/root"
     wanted = executors["Trainer_executor"].container.resources.accelerator
     assert (wanted.type, wanted.count) == ("google.com/tpu", 4)
     assert all(executor.HasField("container") for executor in executors.values())
@@ -83,6 +83,7 @@ def test_a_kubeflow_spec_asks_for_its_accelerator_and_needs_no_resolver(tmp_path
     [
         ("vertex", {"deploy.accelerator": "TPU_V33"}, "did you mean 'TPU_V3'"),
         ("vertex", {"deploy.accelerator": "TPU_V3", "deploy.workers": 2}, "must be 1 with a TPU"),
+        ("vertex", {"deploy.accelerator": "NVIDIA_L4"}, "set deploy.machine"),
         ("vertex", {"deploy.workers": 3}, "multiple of the 3 replicas"),
         ("vertex", {"train.strategy": "multi_worker"}, "go together"),
         ("kubeflow", {"deploy.workers": 2}, "a Kubeflow step is one pod"),
@@ -114,9 +115,7 @@ def run_as_a_cluster_would(spec, executors, root):
                 name=f"{name}/{key}", uri=f"{root}/{name}/{key}", type=value.artifact_type
             )
         given.outputs.output_file = f"{root}/{name}/output.json"
-        filled = {
-            "{{$}}": json_format.MessageToJson(given),
-        }
+        filled = {"{{$}}": json_format.MessageToJson(given)}
         arguments = [filled.get(a, a) for a in executors[component.executor_label].container.args]
         entry.main(entry._parse_flags(arguments))
         with open(given.outputs.output_file) as file:
@@ -135,3 +134,4 @@ def test_the_kubeflow_steps_run_and_push_a_model(tmp_path):
     assert metrics["splits"]["dev"]["acc_all"] == 100
     assert metrics["serving"]["last_blessed_score"] is None
     assert (tmp_path / f"out/serving/{metrics['serving']['version']}/saved_model.pb").exists()
+    assert not list((tmp_path / "out/checkpoints").iterdir())

@@ -6,8 +6,8 @@ from toy import write_lines
 
 from worldstep import Episode, InputError, get_world
 from worldstep.components.analysis.order import order_sensitivity
+from worldstep.components.claim import FolderInUse
 from worldstep.data.stored import write_json
-from worldstep.pipeline.claim import FolderInUse
 from worldstep.pipeline.reproduce import results, running
 from worldstep.pipeline.reproduce.tables import TABLES
 
@@ -32,7 +32,7 @@ def trained(monkeypatch):
         score = 50.0 + 10 * config.seed
         metrics = {
             "parameters": 1,
-            "train": {},
+            "train": {"steps": 5},
             "splits": {"dev": {"acc_final": score, "acc_all": 70.0, "acc_by_step": [90.0, score]}},
             "data": {"synthetic": config.data.path is None, "generated": config.data.path is None},
             "curve": {"train": [{}], "dev": [{}]},
@@ -130,6 +130,8 @@ def test_a_cell_that_another_process_has_is_left_to_it(data, tmp_path, monkeypat
 def test_mistakes_are_found_before_anything_runs(data):
     with pytest.raises(InputError, match="did you mean 'uniform'"):
         running.plan(SCONE, data, "cpu", rows=["unifrom"])
+    with pytest.raises(InputError, match="supervision tells the table's rows apart"):
+        running.plan(SCONE, data, "cpu", settings={"supervision": "all"})
     with pytest.raises(InputError, match="no train split here"):
         running.plan(SCONE, data, "cpu")  # it has Tangrams alone
 

@@ -9,10 +9,9 @@ from toy import write_lamps
 
 import worldstep
 from worldstep import InputError, WorldstepError
-from worldstep.components import run_folder
+from worldstep.components import claim, run_folder
 from worldstep.components.identity import records_key, training_key
 from worldstep.data import files
-from worldstep.pipeline import claim
 from worldstep.pipeline.config import load_config
 from worldstep.pipeline.faults import explained
 
@@ -90,3 +89,17 @@ def test_nothing_is_reused_once_its_inputs_change(tmp_path, monkeypatch):
     (tmp_path / "new.py").write_text("")
     monkeypatch.setattr("worldstep.models.__path__", [str(tmp_path)])
     assert changed(keys())[0]
+
+
+def test_a_helper_module_of_the_users_world_counts_as_its_code(tmp_path, monkeypatch):
+    (tmp_path / "my_rules.py").write_text("def step(): return 1")
+    (tmp_path / "unrelated.py").write_text("")
+    source = "from my_rules import step\nfrom toy import Lamps\nclass Mine(Lamps): pass"
+    (tmp_path / "my_world.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    config = load_config("tangrams-t5", data=tmp_path, world="my_world:Mine")
+    first = records_key(config, "same")
+    (tmp_path / "unrelated.py").write_text("# edited")
+    assert records_key(config, "same") == first
+    (tmp_path / "my_rules.py").write_text("def step(): return 2")
+    assert records_key(config, "same") != first

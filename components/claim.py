@@ -14,6 +14,7 @@ from worldstep.data.errors import InputError
 
 LEASE_SECONDS = 60
 
+_SETTLE_SECONDS = 1
 _MARKER = ".worldstep"  # marks a folder as a run's, and holds its lock
 _OWNED = (
     *(run_folder.CONFIG, run_folder.MODEL, run_folder.SERVING, run_folder.PREDICTIONS),
@@ -56,17 +57,18 @@ def _locked(out: str, marker: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _leased(out: str, marker: str) -> Iterator[None]:
     """A bucket has no locks, so a run keeps writing down until when the folder is its own."""
-    lease, ended = os.path.join(marker, "lease"), threading.Event()
-    if files.exists(lease):
+    lease, token, ended = os.path.join(marker, "lease"), os.urandom(8).hex(), threading.Event()
+
+    def others_seconds() -> float:
+        if not files.exists(lease):
+            return 0
         with files.open_binary(lease) as file:
-            if (left := float(file.read()) - time.time()) > 0:
-                raise FolderInUse(
-                    f"{out}: another run is using this folder. If it was killed, try again in "
-                    f"{left:.0f} seconds"
-                )
+            holder, until = file.read().decode().split()
+        return 0 if holder == token else max(0, float(until) - time.time())
 
     def hold(seconds: float) -> None:
-        files.write_bytes(lease, str(time.time() + seconds).encode())
+        if not others_seconds():
+            files.write_bytes(lease, f"{token} {time.time() + seconds}".encode())
 
     def renew() -> None:
         while not ended.wait(LEASE_SECONDS / 3):
@@ -74,6 +76,12 @@ def _leased(out: str, marker: str) -> Iterator[None]:
                 hold(LEASE_SECONDS)
 
     hold(LEASE_SECONDS)
+    time.sleep(_SETTLE_SECONDS)  # of two runs that start together, the later to write wins
+    if left := others_seconds():
+        raise FolderInUse(
+            f"{out}: another run is using this folder. If it was killed, try again in "
+            f"{left:.0f} seconds"
+        )
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
     try:
