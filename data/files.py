@@ -110,6 +110,8 @@ def size(path: str) -> int:
 def remove(path: str) -> None:
     """A file or a folder, if it is there."""
     if gfile().isdir(path):
+        for name in reversed(names_in(path)) if path.startswith("ram://") else ():  # see names_in
+            remove(os.path.join(path, name))
         gfile().rmtree(path)
     elif gfile().exists(path):
         gfile().remove(path)

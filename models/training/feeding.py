@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from worldstep.data.batches import WHOLE, Batch, Share, bucketed, rare_episodes, read_records
 from worldstep.data.supervision import stable_hash
+from worldstep.models.rollout import take_rows
 from worldstep.models.task import Task
 from worldstep.models.training.config import TrainConfig
 
@@ -67,17 +68,8 @@ class Feeder:
 
         # Every worker reads all of dev and keeps its own rows, so that all take as many steps.
         def dev(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            parts = self._for_replicas(batches(task, root, "dev", config, seed), context)
-            local = context.num_replicas_in_sync // context.num_input_pipelines
-            return (
-                parts.enumerate()
-                .filter(
-                    lambda number, _: (
-                        number // local % context.num_input_pipelines == context.input_pipeline_id
-                    )
-                )
-                .map(lambda _, batch: batch)
-            )
+            found = batches(task, root, "dev", config, seed)
+            return self._for_replicas(found, context, part=context.input_pipeline_id)
 
         self.dev = strategy.distribute_datasets_from_function(dev)
 
@@ -93,23 +85,19 @@ class Feeder:
             first = (era, share.worker) == (0, 0)
             seed = self._seed if first else stable_hash(self._seed, era, share.worker) % 2**31
             found = batches(self._task, self._root, "train", self._config, seed, share, skip)
-            return self._for_replicas(found, context, share.workers)
+            return self._for_replicas(found, context, part=0)
 
         return self._strategy.distribute_datasets_from_function(own)
 
     def _for_replicas(
-        self, dataset: tf.data.Dataset, context: tf.distribute.InputContext, workers: int = 1
+        self, dataset: tf.data.Dataset, context: tf.distribute.InputContext, part: int
     ) -> tf.data.Dataset:
-        """Cuts each batch into one for each replica that it serves."""
-        if context.num_replicas_in_sync == workers:
+        """Cuts a batch for each of this worker's replicas, from one worker's `part` of each."""
+        if context.num_replicas_in_sync == 1:
             return dataset
         size = context.get_per_replica_batch_size(self._config.batch_size)
-        starts = tf.data.Dataset.range(0, self._config.batch_size // workers, size)
-        return dataset.flat_map(
-            lambda batch: starts.map(
-                lambda start: {
-                    k: tf.gather(v, start + tf.range(size, dtype=tf.int64))
-                    for k, v in batch.items()
-                }
-            )
+        rows = self._config.batch_size // context.num_input_pipelines
+        each = tf.data.Dataset.range(part * rows, (part + 1) * rows).batch(
+            size, drop_remainder=True
         )
+        return dataset.flat_map(lambda batch: each.map(lambda own: take_rows(batch, own)))

@@ -92,9 +92,7 @@ def presets() -> None:
         rows.append([name, about["description"], work, str(about.get("minutes", "-"))])
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
-    console.print(
-        "Minutes are on a CPU, as timed in the docs. The rest need an accelerator."
-    )
+    console.print("Minutes are on a CPU, as timed in the docs. The rest need an accelerator.")
 
 
 @app.command()

@@ -1,7 +1,6 @@
 from collections import Counter
 
 import pytest
-from samples import gscan_example
 from toy import write_lines
 
 import worldstep
@@ -34,7 +33,7 @@ def test_only_the_first_turn_changes(adverb, by_heading):
 
 def test_actions_of_another_kind_are_refused():
     with pytest.raises(InputError, match="needs gSCAN's own actions"):
-        facing(example("east", "", "rrrrrw"), 1)
+        facing(example("east", "", "lllw"), 1)
 
 
 def test_the_official_random_headings_come_back_from_east(shared):
@@ -46,7 +45,7 @@ def test_the_official_random_headings_come_back_from_east(shared):
 
 def test_a_files_examples_get_every_heading(tmp_path):
     for split in ("train", "dev"):
-        write_lines(tmp_path / f"{split}.jsonl", [gscan_example()] * 200)
+        write_lines(tmp_path / f"{split}.jsonl", [example("east", "", "rw").to_json()] * 200)
     fixed, turned = (
         load_config("gscan-rd", {"data.random_headings": on}, data=tmp_path).source()
         for on in (False, True)
