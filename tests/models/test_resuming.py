@@ -61,6 +61,7 @@ def test_sigterm_is_held_until_the_work_is_saved():
     assert (received, events) == ([signal.SIGTERM], ["saved", "ended"])
 
 
+@pytest.mark.slow
 def test_training_stops_early_once_dev_loss_stalls(tmp_path):
     config = TrainConfig(50, 8, learning_rate=0.0, validate_every=2, patience=3)
     history = fitted(untrained(NAVIGATOR, "gscan"), "gscan", config, tmp_path)

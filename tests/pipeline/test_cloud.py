@@ -125,6 +125,7 @@ def run_as_a_cluster_would(spec, executors, root):
             made[name, key].metadata.MergeFrom(reported.artifacts[key].artifacts[0].metadata)
 
 
+@pytest.mark.slow
 def test_the_kubeflow_steps_run_and_push_a_model(tmp_path):
     data = write_lamps(tmp_path / "data")
     settings = {"deploy.root": str(tmp_path / "root"), "deploy.out": str(tmp_path / "out")}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from worldstep import InputError
+from worldstep.models.training.config import TrainConfig
 from worldstep.pipeline.config import built_in_presets, load_config, parse_assignments
 
 
@@ -41,7 +42,7 @@ def test_a_presets_cost_is_the_one_that_was_measured(name):
     else:
         results = [json.loads(p.read_text()) for p in folder.glob(f"compact/{name}.seed*.json")]
         seconds = statistics.mean(result["train_and_export_seconds"] for result in results)
-        assert all(result["config"]["train"] == asdict(config.train) for result in results)
+        assert all(TrainConfig(**result["config"]["train"]) == config.train for result in results)
     assert built_in_presets()[name]["about"]["minutes"] == round(seconds / 60)
     assert config.train.batch_size == results[0]["config"]["train"]["batch_size"]
 

@@ -107,7 +107,9 @@ def test_tfma_slices_agree_with_our_scorer(first_run):
         assert by_step == pytest.approx(ours["acc_by_step"])
 
 
-@pytest.mark.parametrize("tfx", RUNNERS)
+@pytest.mark.parametrize(
+    "tfx", [pytest.param(False, id="plain", marks=pytest.mark.slow), RUNNERS[1]]
+)
 def test_dev_alone_decides_what_is_pushed(first_run, data, tfx):
     out, first = first_run(tfx)
     worse = run(data, out, tfx, steps=1)
@@ -138,6 +140,7 @@ def test_a_failed_run_damages_nothing(first_run, data, tfx):
 
 
 @pytest.mark.parametrize("tfx", RUNNERS)
+@pytest.mark.slow
 def test_other_data_starts_afresh(first_run, data, tfx, tmp_path):
     out, _ = first_run(tfx)
     other = shutil.copytree(data, tmp_path / "other")
@@ -150,6 +153,7 @@ def test_other_data_starts_afresh(first_run, data, tfx, tmp_path):
 
 
 @needs_tfx
+@pytest.mark.slow
 def test_tfx_respects_a_model_that_was_blessed_without_it(first_run, data):
     out, _ = first_run(False)
     verdict = run(data, out, True, steps=1)["serving"]
@@ -157,6 +161,7 @@ def test_tfx_respects_a_model_that_was_blessed_without_it(first_run, data):
 
 
 @needs_tfx
+@pytest.mark.slow
 def test_tfx_forgets_a_version_that_was_deleted(first_run, data):
     out, _ = first_run(True)
     shutil.rmtree(out / "serving")

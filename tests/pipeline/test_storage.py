@@ -21,6 +21,7 @@ def data(tmp_path_factory):
     return write_lamps(tmp_path_factory.mktemp("lamps"))
 
 
+@pytest.mark.slow
 def test_every_stage_reads_and_writes_a_bucket(data):
     run_folder.copy(str(data), "ram://bucket/lamps")
     out = "ram://bucket/run"
