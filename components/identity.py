@@ -48,7 +48,8 @@ def _code(config: RunConfig) -> str:
 
 def _world_files(module: str) -> list[Path]:
     """The world's module, and those under its folder or package that it imports, however deep."""
-    own = Path(inspect.getfile(sys.modules[module]))
+    if not (own := Path(getattr(sys.modules[module], "__file__", ""))).is_file():
+        return []  # it was typed into a notebook
     root, found, waiting = own.parents[max(0, module.count(".") - 1)], {own}, [sys.modules[module]]
     while waiting and not module.startswith("worldstep."):
         for value in list(vars(waiting.pop()).values()):

@@ -73,7 +73,13 @@ def _page(world: World, splits: Splits, shown: Splits, synthetic: bool, **parts:
     folder = resources.files("worldstep.components.report")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     details = {name: split["details"] for name, split in shown.items()}
-    absent = {"serving": "", "curve": None, "settings": None, "comparison": None, "sections": []}
+    absent: dict[str, Any] = {
+        "serving": "",
+        "curve": None,
+        "settings": None,
+        "comparison": None,
+        "sections": [],
+    }
     return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         scores=tables.score_table(splits, details),
         published=_beside_published(world, {} if synthetic else splits, shown),

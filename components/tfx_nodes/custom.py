@@ -75,10 +75,8 @@ def Scorer(
     results: OutputArtifact[artifacts.ModelEvaluation],
     settings: Parameter[str],
 ) -> None:
-    export, config = (
-        path_utils.serving_model_path(model.uri),
-        build(RunConfig, json.loads(settings)),
-    )
+    export = path_utils.serving_model_path(model.uri)
+    config = build(RunConfig, json.loads(settings))
     predict_splits(export, questions.uri, results.uri)
     probe_decoder(config, examples.uri, export, questions.uri, results.uri)
     log.info("Evaluating with TFMA.")  # the Evaluator is next, and says nothing itself
