@@ -19,7 +19,7 @@ import numpy as np
 MODEL = "google/flan-t5-small"
 BATCH, TOKENS_IN, TOKENS_OUT, DROPOUT = 16, 70, 20, 0.1
 REPEATS, MOST_SECONDS = 5, 12
-LIMIT_SECONDS = 90  # for one side at one precision: bfloat16 crawls where the CPU lacks it
+LIMIT_SECONDS = 90  # for one side at one precision: PyTorch crawls if the CPU lacks bfloat16
 THREADS = len(os.sched_getaffinity(0))
 
 Jobs = dict[str, Callable[[], Any]]
