@@ -157,7 +157,8 @@ def test_it_learns_a_world_whose_turns_take_several_actions(tmp_path, monkeypatc
     keras.utils.set_random_seed(0)
     task = build_task(replace(POINTER, width=16, word_dropout=0.0), world, manifest)
     training = TrainConfig(steps=300, batch_size=32, learning_rate=0.01)
-    fit(task, tf.distribute.get_strategy(), str(tmp_path), training, 0, str(tmp_path / "logs"))
+    places = str(tmp_path / "logs"), str(tmp_path / "checkpoints")
+    fit(task, tf.distribute.get_strategy(), str(tmp_path), training, 0, *places)
     actions, _ = follow(task, "1:0 2:3", ["twice east", "thrice west", "once east"], greedy=False)
     assert actions == ["add 2,add 2", "add 1,add 1,add 1", "add 2"]
 
