@@ -17,7 +17,7 @@ from kfp.pipeline_spec import pipeline_spec_pb2 as kfp
 
 from worldstep.pipeline.cloud_runner import compile_spec
 
-PLACED = {"deploy.image": "images/mine:1", "deploy.root": "gs://b/root", "deploy.project": "p"}
+PLACED = {"deploy.image": "images/mine:1", "deploy.root": "gs://b/artifacts", "deploy.project": "p"}
 
 
 def compiled(folder, target, settings, preset="tangrams-t5", name="spec.json", **flags):
@@ -49,12 +49,12 @@ def test_a_vertex_spec_has_the_tpu_the_data_and_the_users_world(tmp_path):
     assert (machine.accelerator_type.name, machine.accelerator_count) == ("TPU_V3", 8)
     assert (custom["settings"]["train"]["strategy"], custom["out"]) == (
         "tpu",
-        "gs://b/root/runs/tangrams-t5",
+        "gs://b/artifacts/runs/tangrams-t5",
     )
     reading = json.loads(parameter(spec, "ExampleGen", "settings"))
     assert (reading["data"]["path"], reading["world"]) == ("gs://b/lamps", "toy:Lamps")
     assert "--runner=DataflowRunner" in json.loads(parameter(spec, "ExampleGen", "beam_args"))
-    assert "--temp_location=gs://b/root/beam" in executors["Evaluator_executor"].container.args
+    assert "--temp_location=gs://b/artifacts/beam" in executors["Evaluator_executor"].container.args
 
 
 def test_vertex_workers_are_a_chief_and_the_rest(tmp_path):
@@ -71,7 +71,7 @@ def test_a_kubeflow_spec_asks_for_its_accelerator_and_needs_no_resolver(tmp_path
     settings = {"deploy.accelerator": "google.com/tpu", "deploy.accelerators": 4}
     settings |= {"deploy.beam": "flink", "deploy.beam_args": "--flink_master=flink:8081"}
     spec, executors = compiled(tmp_path, "kubeflow", settings, name="spec.yaml")
-    assert spec.default_pipeline_root == "gs://b/root"
+    assert spec.default_pipeline_root == "gs://b/artifacts"
     wanted = executors["Trainer_executor"].container.resources.accelerator
     assert (wanted.type, wanted.count) == ("google.com/tpu", 4)
     assert all(executor.HasField("container") for executor in executors.values())
@@ -128,9 +128,9 @@ def run_as_a_cluster_would(spec, executors, root):
 @pytest.mark.slow
 def test_the_kubeflow_steps_run_and_push_a_model(tmp_path):
     data = write_lamps(tmp_path / "data")
-    settings = {"deploy.root": str(tmp_path / "root"), "deploy.out": str(tmp_path / "out")}
+    settings = {"deploy.root": str(tmp_path / "artifacts"), "deploy.out": str(tmp_path / "out")}
     spec, executors = compiled(tmp_path, "kubeflow", settings, data / "lamps.toml", data=data)
-    run_as_a_cluster_would(spec, executors, tmp_path / "root")
+    run_as_a_cluster_would(spec, executors, tmp_path / "artifacts")
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
     assert metrics["splits"]["dev"]["acc_all"] == 100
     assert metrics["serving"]["last_blessed_score"] is None
