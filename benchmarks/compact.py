@@ -13,6 +13,7 @@ from pathlib import Path
 
 from experiments import DATA, EXPERIMENTS
 from recording import RESULTS, save
+from trained import prepared
 
 from worldstep.data.stored import read_json
 from worldstep.models.environment import prepare_environment
@@ -24,9 +25,7 @@ WORK = Path("runs") / "compact"
 def run(root: str, name: str, seed: int) -> None:
     from worldstep.components import run_folder
     from worldstep.components.predict import predict_splits
-    from worldstep.components.preprocess import prepare
     from worldstep.components.train import train
-    from worldstep.data.manifest import MANIFEST
 
     experiment, label = EXPERIMENTS[name], f"{name}.seed{seed}"
     if (RESULTS / "compact" / f"{label}.json").exists():
@@ -35,13 +34,7 @@ def run(root: str, name: str, seed: int) -> None:
     config = load_config(
         experiment.preset, settings, data=f"{root}/{DATA[experiment.preset]}", seed=seed
     )
-    fingerprints = config.source().fingerprints()
-    records, questions = (
-        f"{WORK}/{fingerprints.everything}-{config.supervision}/{part}"
-        for part in ("records", "questions")
-    )
-    if not Path(records, MANIFEST).exists():
-        prepare(config, records, questions)
+    fingerprints, (records, questions) = config.source().fingerprints(), prepared(config)
 
     out, started = str(WORK / label), time.perf_counter()
     shutil.rmtree(out, ignore_errors=True)

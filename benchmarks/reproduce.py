@@ -1,6 +1,6 @@
 """Runs rows of a paper's table at CPU scale and records them, then prints all that are recorded.
 
-python benchmarks/reproduce.py TABLE [DATA ROW...]
+python benchmarks/reproduce.py TABLE [DATA ROW[:DATASET]...]
 """
 
 import json
@@ -14,14 +14,16 @@ from worldstep.pipeline.reproduce.results import shown
 from worldstep.pipeline.reproduce.tables import TABLES
 
 
-def record(table: str, data: str, row: str) -> None:
-    out = Path("runs") / f"benchmark-{table}-{row}"
+def record(table: str, data: str, asked: str) -> None:
+    (row, _, dataset), name = asked.partition(":"), asked.replace(":", ".")
+    out = Path("runs") / f"benchmark-{table}-{name}"
     command = ["worldstep", "reproduce", table, "--data", data, "--rows", row]
+    command += ["--datasets", dataset] if dataset else []
     cost = measure([sys.executable, "-m", *command, "--out", str(out)])
     found = json.loads((out / "table.json").read_text())
     first = json.loads(min(out.glob("*/seed0/config.json")).read_text())
     del first["data"]["path"], first["deploy"]
-    save(f"{table}/{row}", command, cost | {"first_config": first} | found)
+    save(f"{table}/{name}", command, cost | {"first_config": first} | found)
 
 
 def main(table: str, data: str = "", *rows: str) -> None:

@@ -53,8 +53,8 @@ def ours(precision: str) -> Jobs:
     spec = {
         name: tf.TensorSpec([BATCH, None][: x.shape.rank], x.dtype) for name, x in batch.items()
     }
-    optimizer = make_optimizer(task, TrainConfig(learning_rate=1e-4))
-    stepper = Stepper(task, optimizer, tf.distribute.get_strategy(), spec, xla=False)
+    train = TrainConfig(learning_rate=1e-4)
+    stepper = Stepper(task, make_optimizer(task, train), tf.distribute.get_strategy(), spec, train)
 
     @tf.function(input_signature=[tf.TensorSpec([None, None], tf.int32)], autograph=False)
     def decode(inputs: tf.Tensor) -> tf.Tensor:

@@ -50,6 +50,7 @@ def publish(
         "example": scores["example"],
         "curve": {"train": training["train"], "dev": training["dev"]},
     }
+    metrics |= {name: training[name] for name in ("simulator", "latent") if name in training}
     metrics |= _analyses(scores["shown"], outputs)
     for warning in metrics["data"]["warnings"]:
         log.warning("%s", warning)

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import asdict
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -10,11 +11,14 @@ import tensorflow as tf
 import worldstep
 from worldstep.components import run_folder
 from worldstep.components.identity import checkpoint_folder
+from worldstep.components.latent import infer, needs_inference
 from worldstep.components.run_config import RunConfig
+from worldstep.components.simulator import learn_world
 from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
 from worldstep.data.progress import log
 from worldstep.data.stored import write_json
+from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.card import Card
 from worldstep.models.export import export
@@ -36,7 +40,19 @@ def train(
     strategy = make_strategy(config.train)
     world, manifest = get_world(config.world_spec), Manifest.load(records)
     manifest.check_shards(records)
-    task = training_task(config, records, strategy)
+    checkpoints = checkpoint_folder(config, fingerprint, out)
+    described: dict[str, Any] = {}
+    if needs_inference(config, manifest):
+        records = infer(config, records, strategy, os.path.join(checkpoints, "latent"))
+        manifest = Manifest.load(records)
+        described["latent"] = {key: manifest.splits["train"][key] for key in ("episodes", "solved")}
+    if config.simulator == "learned":
+        world, accuracy = learn_world(config, records, strategy, os.path.join(checkpoints, "world"))
+        described["simulator"] = {
+            "parameters": world.network.count_params(),
+            "dev_one_step": accuracy,
+        }
+    task = training_task(config, records, strategy, world)
     task.check_records(records)
     if source := config.train.start_from:
         new_words = load_earlier_weights(task, source)
@@ -44,7 +60,6 @@ def train(
     parameters = task.served.count_params()
     log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{config.train.steps:,}")
     logs = os.path.join(out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
-    checkpoints = checkpoint_folder(config, fingerprint, out)
     history = fit(task, strategy, records, config.train, config.seed, logs, checkpoints)
 
     if is_chief(strategy):
@@ -54,16 +69,22 @@ def train(
         if strategy is not tf.distribute.get_strategy():  # the export must be tied to no device
             served = build_task(config.model, world, manifest)
             served.network.set_weights(task.served.get_weights())
-        export(served, model)
-        origin = worldstep.__version__, config.preset, fingerprint, config.world_spec
-        Card(*origin, task.acts, task.words, task.serving_batch, task.input_limit).save(model)
-        described = {"parameters": parameters} | asdict(history)
+        save_model(config, served, fingerprint, model)
+        described |= {"parameters": parameters} | asdict(history)
         write_json(os.path.join(summary, run_folder.TRAINING), described)
     wait_for_workers(strategy)
 
 
-def training_task(config: RunConfig, records: str, strategy: tf.distribute.Strategy) -> Task:
-    world, manifest = get_world(config.world_spec), Manifest.load(records)
+def save_model(config: RunConfig, task: Task, fingerprint: str, folder: str) -> None:
+    export(task, folder)
+    origin = worldstep.__version__, config.preset, fingerprint, config.world_spec
+    Card(*origin, task.acts, task.words, task.serving_batch, task.input_limit).save(folder)
+
+
+def training_task(
+    config: RunConfig, records: str, strategy: tf.distribute.Strategy, world: World | None = None
+) -> Task:
+    world, manifest = world or get_world(config.world_spec), Manifest.load(records)
     if not (config.contrastive and isinstance(config.model, T5Config)):
         keras.utils.set_random_seed(config.seed)
         with strategy.scope():

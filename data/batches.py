@@ -83,22 +83,26 @@ def length_buckets(longest: int, smallest: int, growth: float = 1.25) -> list[in
     return lengths
 
 
-def bucketed(examples: tf.data.Dataset, lengths: Sequence[int], size: int) -> tf.data.Dataset:
+def bucketed(
+    examples: tf.data.Dataset, lengths: Sequence[int], size: int, mixed: bool = False
+) -> tf.data.Dataset:
     """Groups examples of like `length` and equal `slots`, as (batch, its padded length).
 
-    A short last batch is filled with copies, and `real` is 0 for those.
+    With `mixed`, any lengths go together. A short last batch is filled with copies, and `real` is
+    0 for those.
     """
 
     def bucket(length: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.cast(length > tf.constant(lengths[:-1], tf.int32), tf.int32))
 
     def key(example: Batch) -> tf.Tensor:
-        return tf.cast(example["slots"] * len(lengths) + bucket(example["length"]), tf.int64)
+        group = 0 if mixed else bucket(example["length"])
+        return tf.cast(example["slots"] * len(lengths) + group, tf.int64)
 
     def fill(batch: Batch) -> tuple[Batch, tf.Tensor]:
         count, rows = tf.shape(batch["length"])[0], tf.range(size)
         full = {name: tf.gather(values, rows % count) for name, values in batch.items()}
         full["real"] = tf.cast(rows < count, tf.float32)
-        return full, tf.gather(lengths, bucket(batch["length"][0]))
+        return full, tf.gather(lengths, bucket(tf.reduce_max(batch["length"])))
 
     return examples.group_by_window(key, lambda _, window: window.batch(size), size).map(fill)

@@ -1,13 +1,14 @@
 """The TFRecord of an episode, with every state in it. docs/formats.md lists the features."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from worldstep.data import files
+from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.replay import Trace
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.spelling import State
@@ -53,6 +54,35 @@ def encode(world: World, trace: Trace) -> bytes:
             "steps": [_packed(steps) for steps in trace.steps],
         }
     )
+
+
+def decode(world: World, serialized: bytes) -> Trace:
+    """On the host. Of the episode's own text, only its id and instructions are restored."""
+    features = tf.train.Example.FromString(serialized).features.feature
+    names, said, states, actions, steps = (
+        features[name].bytes_list.value
+        for name in ("id", "instructions", "states", "actions", "steps")
+    )
+    shape = -1, features["slots"].int64_list.value[0], len(world.fields)
+    known = [count != UNKNOWN_COUNT for count in features["action_counts"].int64_list.value]
+
+    def unpacked(packed: bytes) -> State:
+        return np.frombuffer(packed, np.uint8).astype(np.int32).reshape(shape)
+
+    def ids(joined: bytes) -> list[int]:
+        return [world.action_id(name) for name in joined.decode().split(",") if name]
+
+    return Trace(
+        Episode(names[0].decode(), world.name, NO_STATE, [line.decode() for line in said]),
+        [unpacked(state)[0] if state else None for state in states],
+        [ids(turn) if given else None for turn, given in zip(actions, known, strict=True)],
+        [unpacked(turn) if given else None for turn, given in zip(steps, known, strict=True)],
+    )
+
+
+def read_traces(world: World, root: str, split: str) -> Iterator[Trace]:
+    for batch in tf.data.TFRecordDataset(shards(root, split), "GZIP").batch(256):
+        yield from (decode(world, serialized) for serialized in batch.numpy())
 
 
 def parse(serialized: tf.Tensor) -> dict[str, tf.Tensor]:

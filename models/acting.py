@@ -7,14 +7,16 @@ import tensorflow as tf
 
 from worldstep.data import records
 from worldstep.data.batches import Batch, length_buckets
+from worldstep.data.episode import NO_STATE
 from worldstep.data.errors import InputError
 from worldstep.data.manifest import Manifest
 from worldstep.data.tokenizer import PAD, START, STOP, Tokenizer
 from worldstep.data.worlds.base import END, World
 from worldstep.data.worlds.graph_codec import string_table
 from worldstep.data.worlds.spelling import Row
+from worldstep.models.dynamics.world import LearnedWorld
 from worldstep.models.episodes import play
-from worldstep.models.policy import NO_ACTION, Past, Policy, distinct_rows, only_legal
+from worldstep.models.policy import NO_ACTION, Past, Policy, only_legal
 from worldstep.models.rollout import Rollout
 from worldstep.models.search import Beam, Greedy
 from worldstep.models.task import Answers, Forced, Task
@@ -24,8 +26,15 @@ class ActingTask(Task):
     acts = True
 
     def __init__(
-        self, world: World, tokenizer: Tokenizer, policy: Policy, manifest: Manifest, beam: int = 1
+        self,
+        world: World,
+        tokenizer: Tokenizer,
+        policy: Policy,
+        manifest: Manifest,
+        beam: int = 1,
+        quick: Policy | None = None,
     ) -> None:
+        """`quick` gives the policy's results sooner, by means that XLA cannot compile."""
         super().__init__(world, tokenizer.words, tokenizer.table)
         self.tokenizer = tokenizer
         for split in ("train", "dev"):
@@ -35,6 +44,9 @@ class ActingTask(Task):
                     "'actions', or label the states on both sides of a turn"
                 )
         self.network = self.policy = policy
+        self.quick = quick or policy
+        if isinstance(world, LearnedWorld):
+            self.resources += [weight.value for weight in world.network.weights]
         self._longest_turn = manifest.longest["actions"]
         self._words = manifest.longest["instruction"] + 2
         cap = max(world.max_actions, self._longest_turn)
@@ -75,34 +87,32 @@ class ActingTask(Task):
         }
 
     def force(self, batch: Batch, training: bool, compiled: bool) -> Forced:
-        policies = self.policy.learners() if training else [self.policy]
-        passes = [self._force(policy, batch, training, compiled) for policy in policies]
+        whole = self.policy if compiled else self.quick
+        policies = whole.learners() if training else [whole]
+        passes = [self._force(policy, batch, training) for policy in policies]
         return Forced(*(tf.concat(parts, axis=1) for parts in zip(*passes, strict=True)))
 
-    def _force(self, policy: Policy, batch: Batch, training: bool, compiled: bool) -> Forced:
-        """Looks at all the recorded states at once, so training never has to run the world."""
-        actions, first = batch["actions"], batch["states"][:, 0]
-        size, steps, slots, fields = keras.ops.shape(batch["states"])
-        states = tf.reshape(tf.transpose(batch["states"], [1, 0, 2, 3]), [-1, slots, fields])
-        previous = tf.pad(tf.transpose(actions)[:-1], [[1, 0], [0, 0]], constant_values=NO_ACTION)
+    def _force(self, policy: Policy, batch: Batch, training: bool) -> Forced:
+        actions, states = batch["actions"], batch["states"]
+        size, steps, slots, fields = keras.ops.shape(states)
+        previous = tf.pad(actions[:, :-1], [[0, 0], [1, 0]], constant_values=NO_ACTION)
         previous = tf.minimum(previous, len(self.world.actions) - 1)  # a misfit is no action
         past = Past(*map(batch.get, Past._fields))
-        memory = policy.read(batch["tokens"], training) | policy.situate(first, past, training)
+        memory = policy.read(batch["tokens"], training) | policy.situate(
+            states[:, 0], past, training
+        )
 
-        views = None
-        if policy.recursive:
-            views = _look(policy, states, training, compiled)
-            views = tf.reshape(views, [steps, size, *keras.ops.shape(views)[1:]])
-        logits = policy.unroll(memory, views, previous, training)
+        logits = policy.retrace(memory, states, previous, batch["length"], training)
         choices = logits.shape[2]
-        logits = only_legal(tf.reshape(logits, [-1, choices]), self.world.legal(states))
-        logits = tf.transpose(tf.reshape(logits, [steps, size, choices]), [1, 0, 2])
-        return Forced(logits, actions, tf.range(steps)[None, :] < batch["length"][:, None])
+        legal = self.world.legal(tf.reshape(states, [-1, slots, fields]))
+        logits = only_legal(tf.reshape(logits, [-1, choices]), legal)
+        counted = tf.range(steps)[None, :] < batch["length"][:, None]
+        return Forced(tf.reshape(logits, [size, steps, choices]), actions, counted)
 
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
     ) -> Answers:
-        rollout = self.rollout
+        rollout = replace(self.rollout, policy=self.quick)
         if self._beam > 1:
             rollout = replace(rollout, search=Beam(tf.where(greedy, 1, self._beam)))
         if self.policy.any_size and self._longest_turn < rollout.cap:  # so it has learned to end
@@ -116,12 +126,20 @@ class ActingTask(Task):
         names = tf.gather(self.world.action_names, tf.gather_nd(played.actions, acted))
         rows = tf.shape(played.actions)[0]
         answers = Answers(
-            self.codec.format(played.state),
+            self._spelled(played.state),
             tf.strings.unsorted_segment_join(names, acted[:, 0], rows, separator=","),
             tf.exp(played.log_probability),
         )
         shape = tf.reverse(tf.shape(instructions), [0])
         return Answers(*(tf.transpose(tf.reshape(values, shape)) for values in answers))
+
+    def _spelled(self, state: tf.Tensor) -> tf.Tensor:
+        text = self.codec.format(state)
+        if not isinstance(self.world, LearnedWorld):
+            return text
+        # It may predict what is no state at all, such as a grid with two agents.
+        again, valid = self.codec.parse(text, keras.ops.shape(state)[1])
+        return tf.where(valid & tf.reduce_all(again == state, axis=[1, 2]), text, NO_STATE)
 
     def word_weights(self) -> list[keras.Variable]:
         return [weight for policy in self.policy.learners() for weight in policy.word_weights()]
@@ -134,10 +152,3 @@ class ActingTask(Task):
         edge = tf.ones([tf.size(distinct), 1], tf.int32)
         ids = tf.concat([START * edge, self.tokenizer.tokenize(distinct), STOP * edge], axis=1)
         return tf.gather(ids.to_tensor(PAD, shape=[None, length]), which)
-
-
-def _look(policy: Policy, states: tf.Tensor, training: bool, compiled: bool) -> tf.Tensor:
-    if compiled or not policy.costly_look:
-        return policy.look(states, training)
-    distinct, index = distinct_rows(states)
-    return tf.gather(policy.look_at_similar(distinct, training), index)

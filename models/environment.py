@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 
 
 def prepare_environment() -> None:
@@ -11,3 +12,13 @@ def prepare_environment() -> None:
     if platform.machine() == "x86_64":
         # Off by default on AMD processors, where T5 trains far faster with it.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def share_cores(lanes: int) -> None:
+    """Lanes run side by side only if each op leaves the others' cores alone.
+
+    It holds for the whole process, and has no effect once TensorFlow has run an op.
+    """
+    if lanes > 1:
+        usable = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, len(usable) // lanes)))

@@ -31,6 +31,7 @@ def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
     from worldstep.models.compact.navigator import Navigator
     from worldstep.models.lstm_cnn.intermediate import IntermediateTask
     from worldstep.models.lstm_cnn.policy import LstmCnn
+    from worldstep.models.lstm_cnn.quick import QuickLstmCnn
 
     tokenizer = Tokenizer(manifest.words, world.phrases)
     actions = sorted(world.action_id(name) for name in manifest.actions)
@@ -40,4 +41,4 @@ def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
         )
     policy = LstmCnn(config, world, len(tokenizer.words), actions)
     task = IntermediateTask if config.intermediate else ActingTask
-    return task(world, tokenizer, policy, manifest, config.beam)
+    return task(world, tokenizer, policy, manifest, config.beam, QuickLstmCnn(policy))

@@ -35,7 +35,6 @@ class Policy(keras.Model):
     recursive: bool  # False shows it the turn's first state at every step
     serving_batch = 512
     any_size = False  # True lets the most actions in a turn grow with the grid
-    costly_look = False  # True has training look at each distinct state once
     turns_remembered = 0  # earlier turns, which it finds in its memory as a `Past`
 
     @abc.abstractmethod
@@ -55,17 +54,30 @@ class Policy(keras.Model):
         One more logit, if there is one, says that the instruction does not fit what it sees.
         """
 
-    def look_at_similar(self, states: tf.Tensor, training: bool) -> tf.Tensor:
-        """The same as `look`, for states with much in common. It need not compile under XLA."""
-        return self.look(states, training)
+    def retrace(
+        self,
+        memory: Memory,
+        states: tf.Tensor,
+        previous: tf.Tensor,
+        lengths: tf.Tensor,
+        training: bool,
+    ) -> tf.Tensor:
+        """`step`'s logits over recorded turns, [batch, steps, choices], up to each one's length.
+
+        It looks at all the states at once, so training never has to run the world.
+        """
+        views = None
+        if self.recursive:
+            size, steps, slots, fields = keras.ops.shape(states)
+            states = tf.reshape(tf.transpose(states, [1, 0, 2, 3]), [-1, slots, fields])
+            views = self.look(states, training)
+            views = tf.reshape(views, [steps, size, *keras.ops.shape(views)[1:]])
+        return tf.transpose(self.unroll(memory, views, tf.transpose(previous), training), [1, 0, 2])
 
     def unroll(
         self, memory: Memory, views: tf.Tensor | None, previous: tf.Tensor, training: bool
     ) -> tf.Tensor:
-        """`step`'s logits over a recorded turn. `views` is None unless the policy is recursive.
-
-        It, `previous` and the result have the steps first, then the batch.
-        """
+        """As `retrace`, with the steps first. `views` is None unless the policy is recursive."""
         seen = {"previous": previous} | ({} if views is None else {"view": views})
 
         def step(carry: tuple[Any, Memory], now: Memory) -> tuple[tf.Tensor, Memory]:

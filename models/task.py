@@ -29,32 +29,19 @@ class Answers(NamedTuple):
     confidence: tf.Tensor
 
 
-class Task(abc.ABC):
-    """A Keras network, with the way that it is fed and decoded."""
+class Lesson(abc.ABC):
+    """A Keras network, with the way that it is fed and scored."""
 
     network: keras.Model
-    acts: bool  # whether it chooses actions, or writes states
-    serving_batch = 512  # the most episodes that are worth decoding at once
     examples_to_mix = 0  # a buffer to shuffle, if one record gives many examples that are alike
-    input_limit: int | None = None  # the most tokens that it reads for one turn
 
-    def __init__(self, world: World, words: list[str], vocabulary: Any) -> None:
-        """`words` is empty if it can spell any. `vocabulary` is the resource that looks them up."""
+    def __init__(self, world: World, words: list[str]) -> None:
         self.world, self.words = world, words
-        self.codec: GraphCodec = graph_codec(world)
-        self.resources = [vocabulary, self.codec.table]
 
     @property
     def served(self) -> keras.Model:
         """The network without the parts that only training uses."""
         return self.network
-
-    def check_records(self, root: str) -> None:  # noqa: B027 (most tasks take any)
-        """Refuses episodes that it could not take whole, before any time is spent on training."""
-
-    def accepts(self, state: tf.Tensor, instructions: tf.Tensor) -> tf.Tensor:
-        """bool[batch]: the episodes that `follow` can take whole."""
-        return tf.ones(tf.shape(state)[:1], tf.bool)
 
     @abc.abstractmethod
     def examples(self, records: Batch) -> Batch:
@@ -86,6 +73,31 @@ class Task(abc.ABC):
         """`force`, with any further sums. One named `penalty` is added to the summed loss."""
         return self.force(batch, training, compiled), {}
 
+    def rate_scale(self, variable: keras.Variable) -> float:
+        """A factor on the learning rate for one variable."""
+        return 1.0
+
+
+class Task(Lesson):
+    """A lesson whose network follows instructions, and can be exported."""
+
+    acts: bool  # whether it chooses actions, or writes states
+    serving_batch = 512  # the most episodes that are worth decoding at once
+    input_limit: int | None = None  # the most tokens that it reads for one turn
+
+    def __init__(self, world: World, words: list[str], vocabulary: Any) -> None:
+        """`words` is empty if it can spell any. `vocabulary` is the resource that looks them up."""
+        super().__init__(world, words)
+        self.codec: GraphCodec = graph_codec(world)
+        self.resources = [vocabulary, self.codec.table]
+
+    def check_records(self, root: str) -> None:
+        """Refuses episodes that it could not take whole, before any time is spent on training."""
+
+    def accepts(self, state: tf.Tensor, instructions: tf.Tensor) -> tf.Tensor:
+        """bool[batch]: the episodes that `follow` can take whole."""
+        return tf.ones(tf.shape(state)[:1], tf.bool)
+
     @abc.abstractmethod
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
@@ -99,10 +111,6 @@ class Task(abc.ABC):
     def word_weights(self) -> list[keras.Variable]:
         """Those with a row for each of `words`, and perhaps a last one for the unknown word."""
         return []
-
-    def rate_scale(self, variable: keras.Variable) -> float:
-        """A factor on the learning rate for one variable."""
-        return 1.0
 
 
 def log_likelihoods(forced: Forced) -> tf.Tensor:

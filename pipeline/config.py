@@ -25,6 +25,7 @@ else:
 DEFAULT_PRESET = "demo"
 
 _ABOUT = "about"  # a preset's description and cost, which are not settings
+_UNDER_A_BUDGET = "under_a_budget"  # settings that replace its others, unless supervision is "all"
 _FILE_KEYS = {"data.seed", "data.shots", "data.random_headings"}
 _GENERATOR_KEYS = {f"data.{f.name}" for f in dataclasses.fields(GeneratorOptions)} - _FILE_KEYS
 
@@ -60,6 +61,9 @@ def load_config(
     path = None if data is None else os.fspath(data)
     flags = {"data.path": path, "world": world, "seed": seed, "train.steps": steps}
     given = dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
+    changes = values.pop(_UNDER_A_BUDGET, {})
+    if given.get("supervision", values.get("supervision", "all")) != "all":
+        _merge(values, changes)
     for key, value in given.items():
         _assign(values, key, value)
     config = build(RunConfig, values)
@@ -110,6 +114,16 @@ def _preset_values(preset: str) -> dict[str, Any]:
         raise unknown("preset", preset, presets)
     values.pop(_ABOUT, None)
     return {"preset": Path(preset).stem} | values
+
+
+def _merge(values: dict[str, Any], changes: Any, prefix: str = "") -> None:
+    if not isinstance(changes, dict):
+        raise InputError(f"{_UNDER_A_BUDGET} must be a table of settings")
+    for name, value in changes.items():
+        if isinstance(value, dict):
+            _merge(values, value, f"{prefix}{name}.")
+        else:
+            _assign(values, prefix + name, value)
 
 
 def _assign(values: dict[str, Any], key: str, value: Any) -> None:

@@ -14,7 +14,7 @@ from worldstep.data.parts import DEV_FOLD_PERCENT
 from worldstep.data.progress import log
 from worldstep.data.sources import Fingerprints, Source
 from worldstep.data.stored import read_json
-from worldstep.models.environment import prepare_environment
+from worldstep.models.environment import prepare_environment, share_cores
 from worldstep.pipeline.config import DEFAULT_PRESET, load_config
 from worldstep.pipeline.faults import explained
 
@@ -44,6 +44,7 @@ def folder_for(config: RunConfig, out: str | os.PathLike[str] | None) -> str:
 
 def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
     prepare_environment()
+    share_cores(config.train.lanes)
     source = config.source()
     source.check_beginnings()
     fingerprints = source.fingerprints()

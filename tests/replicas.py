@@ -45,7 +45,7 @@ def assert_replicas_step_as_one(strategy, name):
         }
     )
     spec = tf.nest.map_structure(tf.type_spec_from_value, halves)
-    Stepper(task, optimizer, strategy, spec, xla=False).train(halves)
+    Stepper(task, optimizer, strategy, spec, TrainConfig()).train(halves)
     expected = [
         (variable.constraint or tf.identity)(variable - gradient / sums["tokens"])
         for variable, gradient in zip(alone.network.trainable_variables, gradients, strict=True)

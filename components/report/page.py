@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from importlib import resources
 from typing import Any
@@ -37,7 +38,7 @@ def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Sp
             f"{train['seconds'] / 60:.1f} minutes on {data['episodes']['train']:,} episodes"
             f"{origin}. Seed {config.seed}, labels: {config.supervision}."
         ),
-        notes=list(filter(None, [tables.data_note(data), *data["warnings"]])),
+        notes=list(filter(None, [tables.data_note(data), *_learned(metrics), *data["warnings"]])),
         serving=metrics["serving"]["reason"],
         sections=sections(metrics.get("paths", {}), metrics.get("decoder")),
         curve=learning_curve(metrics["curve"], train["best_step"]),
@@ -67,6 +68,20 @@ def score_page(
         notes=list(filter(None, [tables.data_note({"synthetic": synthetic, "generated": False})])),
         comparison=comparison and tables.comparison_table(metrics, comparison),
     )
+
+
+def _learned(metrics: dict[str, Any]) -> Iterator[str]:
+    if found := metrics.get("latent"):
+        yield (
+            "The withheld actions were inferred: a search reached the labels of "
+            f"{found['solved']:,} of {found['episodes']:,} train episodes. The curves below are of "
+            "inferred actions, and the scores of true states."
+        )
+    if found := metrics.get("simulator"):
+        yield (
+            "The model acts in a learned world, which predicts "
+            f"{found['dev_one_step']:.2f}% of dev's transitions exactly."
+        )
 
 
 def _page(world: World, splits: Splits, shown: Splits, synthetic: bool, **parts: Any) -> str:

@@ -10,7 +10,7 @@ from keras import layers
 from worldstep.data.tokenizer import PAD, START, STOP
 from worldstep.data.worlds.base import END, World
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
-from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy, distinct_rows
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
 
 
 class AdditiveAttention(layers.Layer):
@@ -28,22 +28,21 @@ class AdditiveAttention(layers.Layer):
 
     def attend(self, query: tf.Tensor, keys: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         """[batch, width], from keys of [batch, positions, width]."""
-        scores = _on_last_axis(self.energy, tf.tanh(keys + self.query(query)[:, None]))[:, :, 0]
+        mixed = tf.tanh(keys + tf.expand_dims(self.query(query), 1))
+        scores = tf.squeeze(_on_last_axis(self.energy, mixed), 2)
         if mask is not None:
             scores = tf.where(mask, scores, IMPOSSIBLE)
-        return tf.reduce_sum(tf.nn.softmax(scores)[:, :, None] * keys, axis=1)
+        return tf.squeeze(tf.expand_dims(tf.nn.softmax(scores), 1) @ keys, 1)
 
 
 class LstmCnn(Policy):
-    costly_look = True
-
     def __init__(
         self, config: LstmCnnConfig, world: World, words: int, actions: Sequence[int]
     ) -> None:
         """`words` counts the input tokens; `actions` are those that training shows, but for END."""
         super().__init__(name="lstm_cnn")
         self.recursive = config.recursive
-        self._world, self._words = world, words
+        self.world, self._words = world, words
         self._bits = tuple(  # one input channel for each value of each visible field
             (index, value + 1)
             for index, field in enumerate(world.fields)
@@ -86,76 +85,64 @@ class LstmCnn(Policy):
         self.head = layers.Dense(outputs, use_bias=False, name="head")
 
     def read(self, tokens: tf.Tensor, training: bool) -> Memory:
-        known = tokens < self._words  # the published vocabulary has no unknown word: skip those
-        embedded = self.word_embedding(tf.where(known, tokens, PAD))
-        mask = known & (tokens != PAD)
-        encoded, forward, _, backward, _ = self.encoder(
-            self.word_dropout(embedded, training=training), mask=mask
-        )
-        hidden = self.first_hidden(forward + backward)
-        return {
-            "command": self.command_attention.keys(encoded),
-            "command_mask": mask,
-            "hidden": hidden,
-            "cell": hidden,
-        }
+        mask = self.known(tokens)
+        encoded, forward, _, backward, _ = self.encoder(self.embed(tokens, training), mask=mask)
+        return self.remember(encoded, forward + backward, mask)
 
     def look(self, state: tf.Tensor, training: bool) -> tf.Tensor:
         """Attention keys, [batch, slots, width]."""
-        image = self._image(state, slice(None))
-        return self._keys(tf.concat([layer(image) for layer in self.convolutions], 3), training)
-
-    def look_at_similar(self, states: tf.Tensor, training: bool) -> tf.Tensor:
-        # Convolution is linear, so objects and agent can be convolved apart and added. Far fewer
-        # are distinct: the objects stand still while the agent travels, and it has few poses.
-        objects = self._world.layout.width
-        if objects == len(self._world.fields):
-            return self.look(states, training)
-        first_agent_bit = sum(field < objects for field, _ in self._bits)
-        parts: list[tf.Tensor] = []
-        for fields, bits in (
-            (tf.range(states.shape[2]) < objects, slice(None, first_agent_bit)),
-            (tf.range(states.shape[2]) >= objects, slice(first_agent_bit, None)),
-        ):
-            distinct, index = distinct_rows(tf.where(fields, states, 0))
-            image = self._image(distinct, bits)
-            kernels = [layer.kernel[:, :, bits] for layer in self.convolutions]
-            features = tf.concat([tf.nn.conv2d(image, k, 1, "SAME") for k in kernels], 3)
-            if not parts:
-                features += tf.concat([layer.bias for layer in self.convolutions], 0)
-            parts.append(tf.gather(features, index))
-        return self._keys(parts[0] + parts[1], training)
+        size, slots, _ = keras.ops.shape(state)
+        image = tf.cast(self.hot(state), tf.float32)
+        # A row world is seen as a grid of one row.
+        image = tf.reshape(image, [size, *self.world.layout.extent(slots), len(self._bits)])
+        features = tf.nn.relu(tf.concat([layer(image) for layer in self.convolutions], 3))
+        features = tf.reshape(features, [size, slots, features.shape[3]])
+        return self.grid_attention.keys(self.grid_dropout(features, training=training))
 
     def step(
         self, memory: Memory, view: tf.Tensor, previous: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, Memory]:
-        hidden = memory["hidden"]
-        said = self.command_attention.attend(hidden, memory["command"], memory["command_mask"])
-        seen = self.grid_attention.attend(self.grid_query(tf.concat([hidden, said], 1)), view)
-
-        token = tf.gather(self._token_of, tf.maximum(previous, 0))
-        did = self.action_embedding(tf.where(previous == NO_ACTION, START, token))
-        did = self.action_dropout(did, training=training)
-        hidden, (_, cell) = self.decoder(tf.concat([did, said, seen], 1), [hidden, memory["cell"]])
-
+        did = self.did(previous, training)
+        said, seen = self.attend(memory, memory["hidden"], view)
+        carried = [memory["hidden"], memory["cell"]]
+        hidden, (_, cell) = self.decoder(tf.concat([did, said, seen], 1), carried)
         logits = self.head(self.readout(tf.concat([did, hidden, said, seen], 1)))
-        logits = tf.gather(logits, self._token_of, axis=1)
-        return tf.where(self._token_of != PAD, logits, IMPOSSIBLE), {"hidden": hidden, "cell": cell}
+        return self.of_actions(logits), {"hidden": hidden, "cell": cell}
 
     def word_weights(self) -> list[keras.Variable]:
         return [self.word_embedding.embeddings]
 
-    def _image(self, state: tf.Tensor, bits: slice) -> tf.Tensor:
-        """[batch, rows, columns, bits]. A row world is seen as a grid of one row."""
-        fields, values = zip(*self._bits[bits], strict=True)
-        hot = tf.cast(tf.gather(state, fields, axis=2) == tf.constant(values), tf.float32)
-        extent = self._world.layout.extent(state.shape[1] or tf.shape(state)[1])
-        return tf.reshape(hot, [tf.shape(state)[0], *extent, len(fields)])
+    def known(self, tokens: tf.Tensor) -> tf.Tensor:
+        """The published vocabulary has no unknown word, so those are skipped."""
+        return (tokens < self._words) & (tokens != PAD)
 
-    def _keys(self, convolved: tf.Tensor, training: bool) -> tf.Tensor:
-        batch, rows, columns, channels = keras.ops.shape(convolved)
-        features = tf.reshape(tf.nn.relu(convolved), [batch, rows * columns, channels])
-        return self.grid_attention.keys(self.grid_dropout(features, training=training))
+    def embed(self, tokens: tf.Tensor, training: bool) -> tf.Tensor:
+        embedded = self.word_embedding(tf.where(self.known(tokens), tokens, PAD))
+        return self.word_dropout(embedded, training=training)
+
+    def remember(self, encoded: tf.Tensor, last: tf.Tensor, mask: tf.Tensor) -> Memory:
+        hidden, keys = self.first_hidden(last), self.command_attention.keys(encoded)
+        return {"command": keys, "command_mask": mask, "hidden": hidden, "cell": hidden}
+
+    def did(self, previous: tf.Tensor, training: bool) -> tf.Tensor:
+        token = tf.gather(self._token_of, tf.maximum(previous, 0))
+        did = self.action_embedding(tf.where(previous == NO_ACTION, START, token))
+        return self.action_dropout(did, training=training)
+
+    def attend(
+        self, memory: Memory, hidden: tf.Tensor, view: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        said = self.command_attention.attend(hidden, memory["command"], memory["command_mask"])
+        return said, self.grid_attention.attend(self.grid_query(tf.concat([hidden, said], 1)), view)
+
+    def of_actions(self, logits: tf.Tensor) -> tf.Tensor:
+        logits = tf.gather(logits, self._token_of, axis=-1)
+        return tf.where(self._token_of != PAD, logits, IMPOSSIBLE)
+
+    def hot(self, cells: tf.Tensor) -> tf.Tensor:
+        """[..., fields] to bool[..., bits]."""
+        fields, values = zip(*self._bits, strict=True)
+        return tf.equal(tf.gather(cells, fields, axis=-1), values)
 
 
 def _on_last_axis(dense: layers.Dense, inputs: tf.Tensor) -> tf.Tensor:

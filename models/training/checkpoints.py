@@ -83,8 +83,8 @@ def add(folder: str, checkpoint: Checkpoint) -> None:
     # A later step can be here only if it is damaged.
     kept = [path for number, path in _listed(folder) if number <= step][-_KEPT:]
     for name in files.names_in(folder):
-        if os.path.join(folder, name) not in kept:
-            files.remove(os.path.join(folder, name))
+        if (found := os.path.join(folder, name)) not in kept and not files.is_folder(found):
+            files.remove(found)
 
 
 def _listed(folder: str) -> list[tuple[int, str]]:

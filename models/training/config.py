@@ -28,10 +28,12 @@ class TrainConfig:
     checkpoint_seconds: float = 60.0
     strategy: Literal["default", "mirrored", "multi_worker", "tpu"] = "default"
     tpu: str | None = None  # its name or address
+    buckets: bool = True  # batches examples of like length: each step is faster, and noisier
+    lanes: int = 1  # parts of a batch that a CPU's cores work on side by side
     xla: bool = False  # a TPU always compiles; on a CPU it is slower
 
     def __post_init__(self) -> None:
-        at_least(1, steps=self.steps, batch_size=self.batch_size)
+        at_least(1, steps=self.steps, batch_size=self.batch_size, lanes=self.lanes)
         at_least(1, validate_every=self.validate_every, validation_limit=self.validation_limit)
         at_least(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
         at_least(1, decay_steps=self.decay_steps, patience=self.patience)

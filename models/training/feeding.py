@@ -9,7 +9,7 @@ import tensorflow as tf
 from worldstep.data.batches import WHOLE, Batch, Share, bucketed, rare_episodes, read_records
 from worldstep.data.supervision import stable_hash
 from worldstep.models.rollout import take_rows
-from worldstep.models.task import Task
+from worldstep.models.task import Lesson
 from worldstep.models.training.config import TrainConfig
 
 # Train is shuffled afresh after this many steps, so resuming never has to skip more.
@@ -19,7 +19,7 @@ _RARE_BUFFER = 1000
 
 
 def batches(
-    task: Task,
+    task: Lesson,
     root: str,
     split: str,
     config: TrainConfig,
@@ -48,7 +48,8 @@ def batches(
             batch = task.augment(batch, tf.stack([tf.constant(seed, tf.int64), number]))
         return batch | {"real": bucket[0]["real"]}
 
-    grouped = bucketed(examples, task.padded_lengths(), config.batch_size // share.workers)
+    size, mixed = config.batch_size // share.workers, training and not config.buckets
+    grouped = bucketed(examples, task.padded_lengths(), size, mixed)
     return grouped.enumerate().skip(skip).map(finish).prefetch(4)
 
 
@@ -57,7 +58,7 @@ class Feeder:
 
     def __init__(
         self,
-        task: Task,
+        task: Lesson,
         strategy: tf.distribute.Strategy,
         root: str,
         config: TrainConfig,

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from worldstep.data.errors import WorldstepError
 from worldstep.data.progress import Progress, log, report
-from worldstep.models.task import Task, Totals
+from worldstep.models.task import Lesson, Totals
 from worldstep.models.training import checkpoints
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.feeding import Feeder
@@ -29,7 +29,7 @@ class TrainingDiverged(WorldstepError):
 
 
 def fit(
-    task: Task,
+    task: Lesson,
     strategy: tf.distribute.Strategy,
     records: str,
     config: TrainConfig,
@@ -70,12 +70,12 @@ class _Training:
     """Everything that changes from step to step."""
 
     def __init__(
-        self, task: Task, strategy: tf.distribute.Strategy, feeder: Feeder, config: TrainConfig
+        self, task: Lesson, strategy: tf.distribute.Strategy, feeder: Feeder, config: TrainConfig
     ) -> None:
         self._task, self._strategy, self._config, self.feeder = task, strategy, config, feeder
         with strategy.scope():
             optimizer = make_optimizer(task, config)
-        self._stepper = Stepper(task, optimizer, strategy, feeder.dev.element_spec, config.xla)
+        self._stepper = Stepper(task, optimizer, strategy, feeder.dev.element_spec, config)
         weights = task.network.weights
         ids = set(map(id, weights))
         self._variables = {

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from worldstep.models.task import Task
+from worldstep.models.task import Lesson
 from worldstep.models.training.config import TrainConfig
 
 _MOMENTUM = 0.95
@@ -27,7 +27,7 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
         return decayed * tf.minimum(1.0, tf.minimum(rising, falling))
 
 
-def make_optimizer(task: Task, config: TrainConfig) -> keras.optimizers.Optimizer:
+def make_optimizer(task: Lesson, config: TrainConfig) -> keras.optimizers.Optimizer:
     if config.optimizer != "adafactor":
         return Optimizer(task, config)
     # With the usual 1e-30, a row and a column without gradient would underflow, and give NaN.
@@ -42,7 +42,7 @@ class Optimizer(keras.optimizers.Adam):
     Keras's own Muon has no rate for each variable, which T5 needs to learn from scratch.
     """
 
-    def __init__(self, task: Task, config: TrainConfig) -> None:
+    def __init__(self, task: Lesson, config: TrainConfig) -> None:
         super().__init__(Trapezoid(config), beta_2=config.beta_2, epsilon=1e-8)
         variables = task.network.trainable_variables
         self._scales = [task.rate_scale(variable) for variable in variables]

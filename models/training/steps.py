@@ -6,10 +6,11 @@ import tensorflow as tf
 
 from worldstep.data.batches import Batch
 from worldstep.models.policy import IMPOSSIBLE
-from worldstep.models.task import Task, Totals, log_likelihoods
+from worldstep.models.task import Lesson, Totals, log_likelihoods
+from worldstep.models.training.config import TrainConfig
 
 
-def totals(task: Task, batch: Batch, training: bool, compiled: bool) -> Totals:
+def totals(task: Lesson, batch: Batch, training: bool, compiled: bool) -> Totals:
     forced, extra = task.measure(batch, training, compiled)
     real = batch["real"]
     # Greedy decoding is exactly right when every teacher-forced step is, so no decoding is needed.
@@ -26,28 +27,42 @@ def totals(task: Task, batch: Batch, training: bool, compiled: bool) -> Totals:
     }
 
 
-def summed_gradients(task: Task, batch: Batch, compiled: bool) -> tuple[list[tf.Tensor], Totals]:
+def summed_gradients(
+    task: Lesson, batch: Batch, compiled: bool, lanes: int = 1
+) -> tuple[list[tf.Tensor], Totals]:
     """Of the loss summed over this replica's tokens. This is the part that XLA compiles."""
     with tf.GradientTape() as tape:
-        sums = totals(task, batch, True, compiled)
+        each = [totals(task, part, True, compiled) for part in _parts(batch, lanes)]
+        sums = {name: tf.add_n([part[name] for part in each]) for name in each[0]}
         loss = sums["loss"] + sums.get("penalty", 0.0) + sums["tokens"] * sum(task.network.losses)
     variables = [variable.value for variable in task.network.trainable_variables]
     gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
     return [tf.convert_to_tensor(gradient) for gradient in gradients], sums
 
 
+def _parts(batch: Batch, lanes: int) -> list[Batch]:
+    if lanes == 1:
+        return [batch]
+    return [{name: rows[lane::lanes] for name, rows in batch.items()} for lane in range(lanes)]
+
+
 class Stepper:
     """Compiles the two steps for a strategy. Each takes a distributed batch and gives totals."""
 
     def __init__(
-        self, task: Task, optimizer: Any, strategy: tf.distribute.Strategy, spec: Any, xla: bool
+        self,
+        task: Lesson,
+        optimizer: Any,
+        strategy: tf.distribute.Strategy,
+        spec: Any,
+        config: TrainConfig,
     ) -> None:
-        compiled = xla or isinstance(strategy, tf.distribute.TPUStrategy)
+        compiled = config.xla or isinstance(strategy, tf.distribute.TPUStrategy)
 
         def gradients_of(batch: Batch) -> tuple[list[tf.Tensor], Totals]:
-            return summed_gradients(task, batch, compiled)
+            return summed_gradients(task, batch, compiled, config.lanes)
 
-        if xla:
+        if config.xla:
             gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
 
         def train(batch: Batch) -> Totals:

@@ -18,6 +18,8 @@ def make_strategy(config: TrainConfig) -> tf.distribute.Strategy:
             f"train.batch_size ({config.batch_size}) must be a multiple of the "
             f"{strategy.num_replicas_in_sync} replicas"
         )
+    if config.lanes > config.batch_size // strategy.num_replicas_in_sync:
+        raise InputError(f"train.lanes ({config.lanes}) is more than a replica has examples")
     return strategy
 
 

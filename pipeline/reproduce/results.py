@@ -24,6 +24,7 @@ def gather(table: Table, finished: Iterable[tuple[Cell, dict[str, Any]]]) -> Res
     runs, order = [], {}
     for cell, metrics in finished:
         kept = {name: metrics[name] for name in ("parameters", "train", "splits", "data")}
+        kept |= {"latent": metrics["latent"]} if "latent" in metrics else {}
         last = {split: points[-1] for split, points in metrics["curve"].items()}
         place = {"row": cell.row, "dataset": cell.dataset, "seed": cell.config.seed}
         probed = {name: x for name, x in metrics.get("decoder", {}).items() if name != "points"}
@@ -44,7 +45,7 @@ def shown(table: Table, results: Results) -> tuple[list[tables.Table], list[str]
     notes = [
         "Percentages: the mean over seeds and, with several, their standard deviation.",
         f"Ours: {', '.join(dict.fromkeys(run['preset'] for run in runs))}, for {steps} steps. "
-        "Each run's weights are those that were best on its dev labels.",
+        "Weights are those that were best on dev's labels, or for a compact model the last.",
     ] * bool(runs)
     notes += [] if synthetic else [f"Published: {table.source}."]
     notes += [_ORDER_NOTE] * bool(results["order"])
@@ -75,7 +76,7 @@ def _scores(table: Table, runs: list[dict[str, Any]], published: bool) -> tables
             for c, s in zip(columns, scored, strict=True)
         ]
         rows.append([row.name, f"ours{where}, {seeds} seed{'s' * (seeds > 1)}", *cells])
-        if published:
+        if published and row.published:
             figures = dict(zip(table.columns, row.published, strict=True))
             label = f"published{' on test' if where else ''}"
             rows.append(["", label, *(_figure(figures[column]) for column in columns)])

@@ -14,7 +14,7 @@ from worldstep.data.errors import InputError, unknown
 from worldstep.data.progress import log
 from worldstep.data.stored import read_json, write_json
 from worldstep.pipeline.config import load_config
-from worldstep.pipeline.reproduce.tables import Scale, Table
+from worldstep.pipeline.reproduce.tables import Row, Scale, Table
 from worldstep.pipeline.runners import execute
 
 _DONE = "reproduced.json"
@@ -50,24 +50,16 @@ def plan(
         raise InputError(f"{key} tells the table's rows apart, and cannot be set; use --rows")
     if data is None and scale == "paper" and not table.folders:
         log.warning("Without --data these runs use templated episodes, and reproduce nothing.")
-    scaled = {**table.cpu_settings, **(table.cpu_settings_for_files if data else {})}
-    common, suffix = (scaled, "") if scale == "cpu" else ({}, "-paper")
     paths = dict(_data_paths(table, data, datasets))
     cells = [
         Cell(
-            row.name,
-            dataset,
-            load_config(
-                f"{dataset}-{row.model}{suffix}",
-                {**common, **row.settings, **(settings or {})},
-                data=path,
-                seed=seed,
-            ),
+            row.name, dataset, load_config(preset, own | dict(settings or {}), data=path, seed=seed)
         )
         for seed in range(seeds or (table.paper_seeds if scale == "paper" else 1))
         for dataset, path in paths.items()
         for row in table.rows
         if row.name in (rows or known["row"]) and row.only in (None, dataset)
+        for preset, own in [_preset(table, row, dataset, scale, from_files=data is not None)]
     ]
     if not cells:
         raise InputError("the table has no cell in those rows and datasets")
@@ -104,6 +96,20 @@ def run_cells(cells: Sequence[Cell], out: str, tfx: bool) -> Iterator[tuple[Cell
         write_json(done, stamp | _digest(metrics))
         gc.collect()  # a run's graphs refer to each other, and are large
         yield cell, found
+
+
+def _preset(
+    table: Table, row: Row, dataset: str, scale: Scale, from_files: bool
+) -> tuple[str, dict[str, Any]]:
+    """A cell's preset, and the settings that the table gives it."""
+    if row.model is None:
+        return dataset, {**row.settings}
+    if scale == "paper":
+        return f"{dataset}-{row.model}-paper", {**row.settings}
+    scaled = {**table.cpu_settings, **(table.cpu_settings_for_files if from_files else {})}
+    if dataset in table.cpu_batch_sizes:
+        scaled["train.batch_size"] = table.cpu_batch_sizes[dataset]
+    return f"{dataset}-{row.model}", scaled | {**row.settings}
 
 
 def _digest(metrics: str) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from worldstep.components.analysis.published import GSCAN_TABLE, SCONE_TABLE, SCONE_WORLDS, Figure
 from worldstep.data.sources import SPLIT_LETTERS
+from worldstep.data.supervision import Supervision
 
 Scale = Literal["cpu", "paper"]
 
@@ -20,8 +21,8 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class Row:
     name: str
-    model: str  # a preset's name, after its dataset's
-    published: tuple[Figure | None, ...]  # by column
+    model: str | None  # a preset's name after its dataset's, or None for the compact one, unscaled
+    published: tuple[Figure | None, ...]  # by column, or empty
     settings: Mapping[str, Any] = field(default_factory=dict)
     only: str | None = None  # the one dataset that it is for
 
@@ -35,6 +36,7 @@ class Table:
     paper_seeds: int
     cpu_settings: Mapping[str, Any] = field(default_factory=dict)
     cpu_settings_for_files: Mapping[str, Any] = field(default_factory=dict)
+    cpu_batch_sizes: Mapping[str, int] = field(default_factory=dict)  # by dataset
     # For each dataset, the names that its folder may have within `--data`.
     folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -57,7 +59,10 @@ _SCONE = Table(
         for world in SCONE_WORLDS
         for metric in ("acc_final", "acc_all")
     ),
-    tuple(Row(name, "t5", SCONE_TABLE[name], own) for name, own in _SCONE_ROWS.items()),
+    (
+        *(Row(name, "t5", SCONE_TABLE[name], own) for name, own in _SCONE_ROWS.items()),
+        *(Row(f"compact-{name}", None, (), _SCONE_ROWS[name]) for name in get_args(Supervision)),
+    ),
     paper_seeds=10,
     cpu_settings={"train.steps": 1500, "train.validate_every": 250},
     cpu_settings_for_files={"data.synthetic": 4000},
@@ -85,6 +90,15 @@ _GSCAN = Table(
         Row("rd-random", "rd", GSCAN_TABLE["rd-random"], _RANDOM),
     ),
     paper_seeds=3,
+    cpu_settings={
+        "train.steps": 2000,
+        "train.optimizer": "muon",
+        "train.learning_rate": 5e-3,
+        "train.cooldown": 0.6,
+        "train.buckets": False,
+        "train.validate_every": 500,
+    },
+    cpu_batch_sizes={"gscan": 96, "gscan-length": 40},  # a state there has four times the cells
     folders={
         "gscan": ("compositional", "compositional_splits", "gscan"),
         "gscan-length": ("length", "target_length_split", "gscan-length"),

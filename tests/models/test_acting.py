@@ -38,9 +38,9 @@ def test_published_parameter_counts(kernel, words, unseen, pytorch):
 def test_the_policy_sees_the_published_sixteen_bits_and_not_the_effort():
     policy = untrained(RECURSIVE, "gscan").policy
     state = GSCAN.parse("grid:2 agent:1,0,west 1,0:green,circle,3+")
-    expected = np.zeros((1, 2, 2, 16))
-    expected[0, 1, 0] = [0, 0, 1, 0] + [0, 0, 1] + [0, 1, 0, 0] + [1] + [0, 0, 1, 0]  # noqa: RUF005
-    np.testing.assert_array_equal(policy._image(tf.constant(state[None]), slice(None)), expected)
+    expected = np.zeros((4, 16))
+    expected[2] = [0, 0, 1, 0] + [0, 0, 1] + [0, 1, 0, 0] + [1] + [0, 0, 1, 0]  # noqa: RUF005
+    np.testing.assert_array_equal(policy.hot(tf.constant(state)), expected)
 
 
 @pytest.mark.parametrize(

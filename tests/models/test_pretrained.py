@@ -231,7 +231,9 @@ def test_the_paper_preset_takes_a_step_at_its_full_size(tmp_path):
     assert task.served.count_params() == 247_577_856
 
     found = batches(task, root, "train", config.train, 0)
-    stepper = Stepper(task, make_optimizer(task, config.train), strategy, found.element_spec, False)
+    stepper = Stepper(
+        task, make_optimizer(task, config.train), strategy, found.element_spec, config.train
+    )
     kernel = task.backbone.encoder_transformer_layers[0].input_projector.kernel
     before, sums = kernel.numpy(), stepper.train(next(iter(found)))
     assert (sums["examples"], sums["pairs"]) == (2, 5)

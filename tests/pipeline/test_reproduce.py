@@ -8,6 +8,7 @@ from worldstep import Episode, InputError, get_world
 from worldstep.components.analysis.order import order_sensitivity
 from worldstep.components.claim import FolderInUse
 from worldstep.data.stored import write_json
+from worldstep.pipeline.config import load_config
 from worldstep.pipeline.reproduce import results, running
 from worldstep.pipeline.reproduce.tables import TABLES
 
@@ -50,12 +51,13 @@ def table(data, out, seeds=2, **settings):
 
 
 def test_the_scone_table_is_three_worlds_by_four_rows_with_equal_steps():
-    cells = running.plan(SCONE, None, "cpu")
+    rows = ["all", "final", "contrastive", "uniform"]
+    cells = running.plan(SCONE, None, "cpu", rows=rows)
     found = {(c.dataset, c.config.supervision, c.config.contrastive) for c in cells}
     assert len(cells) == len(found) == 12
     assert len({cell.config.train.steps for cell in cells}) == 1
 
-    paper = running.plan(SCONE, None, "paper")
+    paper = running.plan(SCONE, None, "paper", rows=rows)
     assert len(paper) == 120
     steps = {cell.dataset: cell.config.train.steps for cell in paper}
     assert steps == {"alchemy": 100_000, "scene": 50_000, "tangrams": 50_000}
@@ -64,7 +66,16 @@ def test_the_scone_table_is_three_worlds_by_four_rows_with_equal_steps():
     }
 
 
+def test_the_compact_rows_are_the_compact_presets_under_each_budget(data):
+    cells = running.plan(SCONE, data, "cpu", datasets=["tangrams"])[4:]
+    assert [(cell.row, cell.config) for cell in cells] == [
+        (f"compact-{budget}", load_config("tangrams", {"supervision": budget}, data=data))
+        for budget in ("all", "final", "uniform")
+    ]
+
+
 def test_the_gscan_table_has_its_controls():
+    assert len({cell.config.train.steps for cell in running.plan(GSCAN, None, "cpu")}) == 1
     cells = running.plan(GSCAN, None, "paper", seeds=1)
     conditions = {
         cell.row: (

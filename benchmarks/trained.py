@@ -1,0 +1,33 @@
+"""Records and weights, for the benchmarks that call the pipeline's stages themselves."""
+
+from pathlib import Path
+from typing import Any
+
+from worldstep.components.run_config import RunConfig
+from worldstep.data.manifest import MANIFEST, Manifest
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.registry import get_world
+from worldstep.models.kinds import build_task
+
+WORK = Path("runs") / "records"
+
+
+def prepared(config: RunConfig) -> tuple[str, str]:
+    """The folders of the records and the questions, which are made once for each dataset."""
+    folder = WORK / f"{config.source().fingerprints().everything}-{config.supervision}"
+    records, questions = f"{folder}/records", f"{folder}/questions"
+    if not Path(records, MANIFEST).exists():
+        from worldstep.components.preprocess import prepare
+
+        prepare(config, records, questions)
+    return records, questions
+
+
+def with_weights_of(model: str, config: RunConfig, world: World | None = None) -> Any:
+    """The task that `config` describes, with the weights of a run or a shipped model."""
+    from worldstep.models.training.warm_start import load_earlier_weights
+
+    manifest = Manifest.load(prepared(config)[0])
+    task = build_task(config.model, world or get_world(config.world_spec), manifest)
+    load_earlier_weights(task, model)
+    return task

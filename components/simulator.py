@@ -1,0 +1,50 @@
+"""The start of training with `simulator = "learned"`: learns the world's rules from the records."""
+
+import os
+
+import keras
+import tensorflow as tf
+
+from worldstep.components.run_config import RunConfig
+from worldstep.data.errors import InputError
+from worldstep.data.manifest import Manifest
+from worldstep.data.progress import log
+from worldstep.data.worlds.registry import get_world
+from worldstep.models.dynamics.lesson import Transitions
+from worldstep.models.dynamics.world import LearnedWorld
+from worldstep.models.training.config import TrainConfig
+from worldstep.models.training.loop import fit
+
+
+def learn_world(
+    config: RunConfig, records: str, strategy: tf.distribute.Strategy, folder: str
+) -> tuple[LearnedWorld, float]:
+    """The world, tied to no device, and the percent of dev's transitions that it gets right."""
+    manifest, declared, own = Manifest.load(records), get_world(config.world_spec), config.dynamics
+    if not (manifest.actions and manifest.splits["dev"]["acted"]):
+        raise InputError(
+            "a learned simulator needs train and dev turns with known actions: give 'actions', or "
+            "label the states on both sides of a turn"
+        )
+    if own.batch_size % (replicas := strategy.num_replicas_in_sync):
+        raise InputError(f"dynamics.batch_size must be a multiple of the {replicas} replicas")
+    log.info("Learning the world's rules for %s steps.", f"{own.steps:,}")
+    keras.utils.set_random_seed(config.seed)
+    with strategy.scope():
+        lesson = Transitions(LearnedWorld(declared, own.width))
+    train = TrainConfig(
+        own.steps,
+        own.batch_size,
+        learning_rate=own.learning_rate,
+        cooldown=0.6,
+        validate_every=own.steps,
+        keep="last",
+        checkpoint_seconds=config.train.checkpoint_seconds,
+        xla=config.train.xla,
+    )
+    history = fit(
+        lesson, strategy, records, train, config.seed, os.path.join(folder, "logs"), folder
+    )
+    world = LearnedWorld(declared, own.width)
+    world.network.set_weights(lesson.network.get_weights())
+    return world, history.dev[-1]["exact"]

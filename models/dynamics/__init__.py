@@ -1,0 +1,1 @@
+"""A world whose rules are learned from recorded transitions."""

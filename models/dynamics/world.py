@@ -1,0 +1,38 @@
+"""A `World` that has another's declarations and none of its rules."""
+
+import numpy as np
+import tensorflow as tf
+
+from worldstep.data.worlds.arrays import Array
+from worldstep.data.worlds.base import Moves, World
+from worldstep.data.worlds.drawing import Drawing
+from worldstep.data.worlds.spelling import State
+from worldstep.models.dynamics.network import Dynamics
+
+
+class LearnedWorld(World):
+    """Records hold no illegal action to learn from, so here every action is legal."""
+
+    def __init__(self, declared: World, width: int) -> None:
+        for name in World.__annotations__:
+            setattr(self, name, getattr(declared, name))
+        self._declared = declared
+        self.network = Dynamics(declared, width)
+        self.apply(self.parse(self.example_state)[None], np.ones(1, np.int32))  # makes the weights
+
+    def logits(self, state: tf.Tensor, action: tf.Tensor, compiled: bool) -> tf.Tensor:
+        """Of the next state: [batch, slots, fields, values]."""
+        return self.network.logits(state, self._moves(state, action), compiled)
+
+    def transition(self, state: Array, move: Moves) -> Array:
+        tensors = Moves(move.verbs, *(tf.cast(part, tf.int32) for part in move[1:]))
+        compiled = tf.__internal__.get_enclosing_xla_context() is not None
+        logits = self.network.logits(tf.cast(state, tf.int32), tensors, compiled)
+        after = tf.argmax(logits, axis=3, output_type=tf.int32)
+        return after.numpy() if isinstance(state, np.ndarray) else after
+
+    def valid(self, state: Array) -> Array:
+        return self._declared.valid(state)
+
+    def draw(self, state: State) -> Drawing:
+        return self._declared.draw(state)

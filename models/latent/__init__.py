@@ -1,0 +1,1 @@
+"""Infers the actions and states that a label budget withholds."""

@@ -1,0 +1,103 @@
+"""The ways in which episodes can get from their first states to their labelled ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worldstep.data.worlds.spelling import State
+
+Ints = NDArray[np.int32]
+Floats = NDArray[np.float64]
+
+
+class Edges(NamedTuple):
+    """The choices at one turn. A node is a state of one episode, and is numbered within a turn."""
+
+    episode: Ints
+    source: Ints
+    action: Ints
+    target: Ints
+    echo: Ints
+    weight: Floats  # a logarithm
+    before: State
+
+    def only(self, rows: NDArray[np.generic]) -> "Edges":
+        return self._make(values[rows] for values in self)
+
+
+class Lattice:
+    """Every edge lies on a path that agrees with all of its episode's labels."""
+
+    def __init__(self, turns: Sequence[Edges], lengths: Ints) -> None:
+        """Drops the dead ends of `turns`. `lengths` has each episode's last labelled turn."""
+        self.lengths, self.turns = lengths, list(turns)
+        onward = np.zeros(0, np.int32)  # the nodes that the next turn leaves from
+        for turn in reversed(range(len(turns))):
+            edges = turns[turn]
+            edges = edges.only(self._ends(turn, edges) | np.isin(edges.target, onward))
+            self.turns[turn], onward = edges, edges.source
+
+    @property
+    def solved(self) -> Ints:
+        """The episodes that have a path."""
+        return np.unique(self.turns[0].episode)
+
+    def reweigh(self, weights: Sequence[Floats]) -> None:
+        pairs = zip(self.turns, weights, strict=True)
+        self.turns = [edges._replace(weight=weight) for edges, weight in pairs]
+
+    def shares(self) -> list[Floats]:
+        """By turn: the probability of each edge, given its episode's labels."""
+        shares: list[Floats] = []
+        onward = np.zeros(0)
+        for turn, arriving in reversed(list(enumerate(self._arrivals()))):
+            edges = self.turns[turn]
+            passing = np.pad(onward, (0, edges.target.max(initial=0) + 1))[edges.target]
+            shares.insert(0, arriving * np.where(self._ends(turn, edges), 1.0, passing))
+            onward = sums(edges.source, shares[0])
+        return shares
+
+    def sample(self, count: int, rng: np.random.Generator) -> Ints:
+        """[count, episodes, turns]: paths drawn by their weight, with -1 where there is none."""
+        paths = np.full((count, len(self.lengths), len(self.turns)), -1, np.int32)
+        arrivals = self._arrivals()
+        for path in paths:
+            onward = np.zeros(0, np.int32)
+            for turn, edges in reversed(list(enumerate(self.turns))):
+                open_ = np.flatnonzero(self._ends(turn, edges) | np.isin(edges.target, onward))
+                luck = arrivals[turn][open_] / rng.exponential(size=len(open_))
+                taken = edges.only(open_[best_of_each(edges.episode[open_], luck, 1)])
+                path[taken.episode, turn], onward = taken.action, taken.source
+        return paths
+
+    def _arrivals(self) -> list[Floats]:
+        """By turn: each edge's share of all the weight that arrives at its target."""
+        arrivals, mass = [], np.zeros(len(self.lengths))
+        for edges in self.turns:
+            carried = mass[edges.source] + edges.weight
+            mass = log_sums(edges.target, carried)
+            arrivals.append(np.exp(carried - mass[edges.target]))
+        return arrivals
+
+    def _ends(self, turn: int, edges: Edges) -> NDArray[np.bool_]:
+        return np.asarray(self.lengths[edges.episode] == turn + 1)
+
+
+def sums(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    return np.asarray(np.bincount(group, values, groups), np.float64)
+
+
+def log_sums(group: Ints, logs: Floats) -> Floats:
+    """For each group number, the logarithm of the sum of its members."""
+    peak = np.full(group.max(initial=0) + 1, -1e30)
+    np.maximum.at(peak, group, logs)
+    return np.asarray(peak + np.log(sums(group, np.exp(logs - peak[group]), 1) + 1e-300))
+
+
+def best_of_each(group: Ints, merit: Floats, count: int) -> NDArray[np.intp]:
+    """The rows of each group's `count` best."""
+    order = np.lexsort((-merit, group))
+    ranked = group[order]
+    return np.compress(np.arange(len(order)) - np.searchsorted(ranked, ranked) < count, order)

@@ -1,0 +1,44 @@
+"""Runs the weights of Keras LSTMs through TensorFlow's fused kernel, which XLA lacks."""
+
+import tensorflow as tf
+from keras import layers
+
+
+def both_ways(
+    encoder: layers.Bidirectional, inputs: tf.Tensor, mask: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The two directions' outputs summed, and their last states summed. Padding must come last."""
+    lengths = tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
+    last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
+
+    def reverse(steps: tf.Tensor) -> tf.Tensor:
+        return tf.reverse_sequence(steps, lengths, seq_axis=0, batch_axis=1)
+
+    inputs = tf.transpose(inputs, [1, 0, 2])
+    forward = _hidden_states(encoder.forward_layer.cell, inputs)
+    backward = _hidden_states(encoder.backward_layer.cell, reverse(inputs))
+    outputs = tf.transpose(forward + reverse(backward), [1, 0, 2])
+    return outputs, tf.gather_nd(forward + backward, last)
+
+
+def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
+    """`inputs` is [steps, batch, width]."""
+    start = tf.zeros([tf.shape(inputs)[1], cell.units])
+    no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([cell.units]))
+    # BlockLSTMV2 has Keras's order of gates, but TensorFlow differentiates it in this one's.
+    return tf.raw_ops.BlockLSTM(
+        seq_len_max=tf.shape(inputs, tf.int64)[0],
+        x=inputs,
+        h_prev=start,
+        cs_prev=start,
+        w=_reordered(tf.concat([cell.kernel, cell.recurrent_kernel], 0)),
+        b=_reordered(cell.bias),
+        forget_bias=0.0,
+        cell_clip=-1.0,
+        **no_peepholes,
+    ).h
+
+
+def _reordered(gates: tf.Tensor) -> tf.Tensor:
+    entry, forget, candidate, output = tf.split(gates, 4, axis=-1)
+    return tf.concat([entry, candidate, forget, output], axis=-1)

@@ -1,0 +1,99 @@
+"""The LSTM/CNN's fast path, against the published network in a plain loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from prepared import BASELINE, RECURSIVE, records, untrained
+
+from worldstep.models.lstm_cnn.sparse_convolution import as_one_kernel, convolve
+from worldstep.models.policy import NO_ACTION, only_legal
+from worldstep.models.task import Forced, log_likelihoods
+from worldstep.models.training.config import TrainConfig
+from worldstep.models.training.feeding import batches
+from worldstep.models.training.steps import summed_gradients
+
+
+def mixed_batch(task, dataset, size=20):
+    config = TrainConfig(batch_size=size, buckets=False)
+    return next(iter(batches(task, records(dataset)[0], "train", config, 0)))
+
+
+def plain_loop(task, batch):
+    """Runs the world and looks at it afresh at every step, with every row until the last ends."""
+    policy, state, logits = task.policy, batch["states"][:, 0], []
+    memory = policy.begin(batch["tokens"], state, training=True)
+    previous = tf.fill(batch["length"].shape, NO_ACTION)
+    for action in tf.unstack(batch["actions"], axis=1):
+        found, changed = policy.step(memory, policy.view(memory, state), previous, training=True)
+        logits.append(only_legal(found, task.world.legal(state)))
+        memory, state, previous = memory | changed, task.world.apply(state, action), action
+    counted = tf.sequence_mask(batch["length"], len(logits))
+    return Forced(tf.stack(logits, axis=1), batch["actions"], counted)
+
+
+@pytest.mark.parametrize(
+    ("config", "dataset"),
+    [(RECURSIVE, "gscan"), (replace(BASELINE, kernel=13), "gscan"), (RECURSIVE, "alchemy")],
+)
+def test_it_gives_the_plain_loops_logits_and_gradients(config, dataset):
+    task = untrained(config, dataset)
+    for layer in task.policy.convolutions:
+        layer.bias.assign(np.linspace(-0.1, 0.2, config.channels))
+    batch = mixed_batch(task, dataset)
+    tokens = batch["tokens"].numpy()
+    tokens[::3, 2] = task.tokenizer.unknown
+    batch["tokens"] = tf.constant(tokens)
+    assert dataset == "alchemy" or len(set(batch["length"].numpy())) > 5
+
+    variables = [variable.value for variable in task.network.trainable_variables]
+    with tf.GradientTape(persistent=True) as tape:
+        plain, quick = plain_loop(task, batch), task.force(batch, True, compiled=False)
+        losses = [tf.reduce_sum(log_likelihoods(forced)) for forced in (plain, quick)]
+    np.testing.assert_allclose(quick.logits[plain.counted], plain.logits[plain.counted], atol=1e-4)
+    for expected, found in zip(*(tape.gradient(loss, variables) for loss in losses), strict=True):
+        expected, found = (tf.convert_to_tensor(x).numpy() for x in (expected, found))
+        assert abs(expected).max() > 0
+        np.testing.assert_allclose(found, expected, atol=2e-3 * abs(expected).max())
+
+
+@pytest.mark.parametrize("config", [RECURSIVE, BASELINE])
+def test_it_decodes_as_the_plain_loop_does_and_stops_at_the_cap(config):
+    task = untrained(config, "gscan")
+    head = task.policy.head.kernel
+    head.assign(head.numpy() * (np.arange(head.shape[1]) != 2))  # so END seldom wins
+    state = mixed_batch(task, "gscan", size=4)["states"][:, 0]
+    said = tf.constant(["push a circle", "walk to a mauve square", "push a circle", "pull"])
+    quick = task.follow(state, said[:, None], tf.ones([4, 1], tf.bool), tf.constant(True))
+    plain = task.rollout.finish(task.rollout.begin(task.tokens(said), state)).actions.numpy()
+    names = [[task.world.action_names[action] for action in row if action] for row in plain]
+    assert [text.decode() for text in quick.actions.numpy()[:, 0]] == list(map(",".join, names))
+    assert max(map(len, names)) == 120
+
+
+@pytest.mark.parametrize(("rows", "columns", "size"), [(6, 6, 7), (1, 7, 4), (3, 3, 13), (1, 1, 1)])
+def test_the_sparse_convolution_is_the_dense_one(rows, columns, size):
+    rng = np.random.default_rng(0)
+    image = rng.random((5, rows, columns, 4)) < 0.2
+    kernels = [tf.constant(rng.normal(size=(n, n, 4, 2)), tf.float32) for n in (1, 2, 5, size)]
+    dense = tf.concat([tf.nn.conv2d(image.astype("f4"), k, 1, "SAME") for k in kernels], 3)
+    cells = image.reshape(-1, 4)
+    things = np.flatnonzero(cells.any(axis=1)).astype(np.int32)
+    found = convolve(things, cells[things], (5, rows, columns), as_one_kernel(kernels))
+    np.testing.assert_allclose(found, tf.reshape(dense, [-1, 8]), atol=1e-5)
+
+
+def test_pooled_dropout_keeps_its_rate_and_its_mean():
+    quick = untrained(replace(RECURSIVE, grid_dropout=0.2), "gscan").quick
+    masks, again = (quick._masks(4000, 50).numpy() for _ in range(2))
+    assert np.unique(masks).tolist() == [0, 1.25]
+    assert np.mean(masks == 0) == pytest.approx(0.2, abs=0.01)
+    assert np.mean(masks == again) == pytest.approx(0.2**2 + 0.8**2, abs=0.01)
+
+
+def test_lanes_add_up_to_the_whole_batch():
+    task = untrained(RECURSIVE, "alchemy")
+    batch = mixed_batch(task, "alchemy", size=7)
+    whole, parts = (summed_gradients(task, batch, False, lanes) for lanes in (1, 3))
+    tf.nest.map_structure(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-4), whole, parts)
