@@ -117,14 +117,13 @@ def compare(dataset: str, models: dict[str, tuple[str, RunConfig]]) -> dict[str,
     config = models["compact"][1]
     records, questions = prepared(config)
     with tempfile.TemporaryDirectory() as folder:
-        world, dev = learn_world(config, records, tf.distribute.get_strategy(), folder)
+        world, learning = learn_world(config, records, tf.distribute.get_strategy(), folder)
     splits = SPLITS[dataset]
     gold = {
         name: [e for chunk in read_gold(questions, s) for e in chunk] for name, s in splits.items()
     }
     found: dict[str, Any] = {
-        "parameters": world.network.count_params(),
-        "dev_one_step": dev,
+        **learning,
         "one_step": {name: one_step(world, records, split) for name, split in splits.items()},
     }
     for name, (weights, own) in models.items():
@@ -134,7 +133,8 @@ def compare(dataset: str, models: dict[str, tuple[str, RunConfig]]) -> dict[str,
             follow = follower(task)
             found[name][kind] = {split: exact_match(task, gold[split], follow) for split in gold}
         if "A" in gold:
-            found[name]["noise"] = under_noise(task, gold["A"][:: len(gold["A"]) // NOISY_EXAMPLES])
+            every = max(1, len(gold["A"]) // NOISY_EXAMPLES)
+            found[name]["noise"] = under_noise(task, gold["A"][::every])
         print(dataset, name, found[name], flush=True)
     return found
 

@@ -13,13 +13,15 @@ from worldstep.data.worlds.registry import get_world
 from worldstep.models.dynamics.lesson import Transitions
 from worldstep.models.dynamics.world import LearnedWorld
 from worldstep.models.training.config import TrainConfig
-from worldstep.models.training.loop import fit
+from worldstep.models.training.loop import TrainingDiverged, fit
+
+_DEV_TRANSITIONS = 100_000
 
 
 def learn_world(
     config: RunConfig, records: str, strategy: tf.distribute.Strategy, folder: str
-) -> tuple[LearnedWorld, float]:
-    """The world, tied to no device, and the percent of dev's transitions that it gets right."""
+) -> tuple[LearnedWorld, dict[str, float]]:
+    """The world, tied to no device, and its entry in `metrics.json`."""
     manifest, declared, own = Manifest.load(records), get_world(config.world_spec), config.dynamics
     if not (manifest.actions and manifest.splits["dev"]["acted"]):
         raise InputError(
@@ -38,13 +40,20 @@ def learn_world(
         learning_rate=own.learning_rate,
         cooldown=0.6,
         validate_every=own.steps,
+        validation_limit=_DEV_TRANSITIONS,
         keep="last",
         checkpoint_seconds=config.train.checkpoint_seconds,
         xla=config.train.xla,
     )
-    history = fit(
-        lesson, strategy, records, train, config.seed, os.path.join(folder, "logs"), folder
-    )
+    logs = os.path.join(folder, "logs")
+    try:
+        history = fit(lesson, strategy, records, train, config.seed, logs, folder)
+    except TrainingDiverged as error:
+        raise TrainingDiverged(str(error).replace("train.learning", "dynamics.learning")) from None
     world = LearnedWorld(declared, own.width)
     world.network.set_weights(lesson.network.get_weights())
-    return world, history.dev[-1]["exact"]
+    return world, {
+        "parameters": world.network.count_params(),
+        "seconds": history.seconds,
+        "dev_one_step": history.dev[-1]["exact"],
+    }

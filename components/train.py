@@ -45,13 +45,11 @@ def train(
     if needs_inference(config, manifest):
         records = infer(config, records, strategy, os.path.join(checkpoints, "latent"))
         manifest = Manifest.load(records)
-        described["latent"] = {key: manifest.splits["train"][key] for key in ("episodes", "solved")}
+        counts = manifest.splits["train"]
+        described["latent"] = {key: counts[key] for key in ("episodes", "solved", "seconds")}
     if config.simulator == "learned":
-        world, accuracy = learn_world(config, records, strategy, os.path.join(checkpoints, "world"))
-        described["simulator"] = {
-            "parameters": world.network.count_params(),
-            "dev_one_step": accuracy,
-        }
+        folder = os.path.join(checkpoints, "world")
+        world, described["simulator"] = learn_world(config, records, strategy, folder)
     task = training_task(config, records, strategy, world)
     task.check_records(records)
     if source := config.train.start_from:

@@ -92,7 +92,7 @@ def _keys(cls: type, values: Mapping[str, Any]) -> Iterator[str]:
 
 def _unknown_key(key: str, known: list[str]) -> InputError:
     # `learning_rate` is far from `train.learning_rate` as a string, so last parts are compared.
-    by_leaf = {name.rpartition(".")[2]: name for name in known}
+    by_leaf = {name.rpartition(".")[2]: name for name in reversed(known)}  # the first wins
     if nearest := difflib.get_close_matches(key.rpartition(".")[2], by_leaf, n=1):
         return InputError(f"unknown setting {excerpt(key)}; did you mean {by_leaf[nearest[0]]!r}?")
     return InputError(f"unknown setting {excerpt(key)}; choose from {', '.join(known)}")

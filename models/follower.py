@@ -121,10 +121,12 @@ class Follower:
         turns = len(episode.instructions)
         states = [state.decode() for state in row["states"][:turns]]
         joined: list[str] = [text.decode() for text in row["actions"][:turns]]
+        # A scorer would replay actions that have no states, and so undo a learned world's fault.
+        acts = self._card.acts and (self.world.scored_by == "actions" or {*states} != {NO_STATE})
         return Prediction(
             episode.id,
             [None if state == NO_STATE else state for state in states],
-            [text.split(",") if text else [] for text in joined] if self._card.acts else None,
+            [text.split(",") if text else [] for text in joined] if acts else None,
             [round(value, 4) for value in row["confidence"][:turns]],
         )
 

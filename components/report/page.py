@@ -73,13 +73,14 @@ def score_page(
 def _learned(metrics: dict[str, Any]) -> Iterator[str]:
     if found := metrics.get("latent"):
         yield (
-            "The withheld actions were inferred: a search reached the labels of "
+            f"Inferring the withheld actions took {found['seconds'] / 60:.1f} more minutes. "
+            "A search reached the labels of "
             f"{found['solved']:,} of {found['episodes']:,} train episodes. The curves below are of "
             "inferred actions, and the scores of true states."
         )
     if found := metrics.get("simulator"):
         yield (
-            "The model acts in a learned world, which predicts "
+            f"It acts in a world learned in {found['seconds'] / 60:.1f} minutes, which predicts "
             f"{found['dev_one_step']:.2f}% of dev's transitions exactly."
         )
 

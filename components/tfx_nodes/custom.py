@@ -29,6 +29,7 @@ from worldstep.data.progress import log
 from worldstep.data.settings import build
 from worldstep.data.stored import read_json, write_json
 from worldstep.models.card import Card
+from worldstep.models.environment import share_cores
 from worldstep.models.training.strategy import is_chief, make_strategy
 
 SCHEDULED = "scheduled"  # the cache key of a compiled pipeline, which caches nothing
@@ -63,6 +64,7 @@ def run_fn(arguments: FnArgs) -> None:
     model, summary = arguments.serving_model_dir, arguments.model_run_dir
     scheduled, out = custom["cache_key"] == SCHEDULED, custom["out"]
     source = read_json(os.path.join(records, _SOURCE)) if scheduled else custom
+    share_cores(config.train.lanes)
     with _holding(out, scheduled and is_chief(make_strategy(config.train))):
         train(config, source["fingerprint"], records, model, summary, out)
 

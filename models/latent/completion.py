@@ -31,10 +31,10 @@ class Searcher(NamedTuple):
             yield batch, search(self.world, batch, self.weigher(batch), self.width, self.rng)
 
 
-def complete(source: str, target: str, searcher: Searcher, samples: int) -> None:
+def complete(source: str, target: str, searcher: Searcher, samples: int) -> Manifest:
     """Each train episode is written `samples` times, and each dev episode once.
 
-    One for which no path is found stays as it was. The manifest is written last.
+    One for which no path is found stays as it was. Gives their manifest, unsaved.
     """
     world, manifest = searcher.world, Manifest.load(source)
     for split in SELECTING_SPLITS:
@@ -48,7 +48,7 @@ def complete(source: str, target: str, searcher: Searcher, samples: int) -> None
             random.Random(number).shuffle(completed)
             encoded = (records.encode(world, trace) for trace in completed)
             records.write_shard(records.split_folder(target, split), f"{number:06d}", encoded)
-    replace(manifest, shard_bytes=Counter()).save(target)
+    return replace(manifest, shard_bytes=Counter())
 
 
 def _completed(

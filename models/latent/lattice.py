@@ -24,7 +24,7 @@ class Edges(NamedTuple):
     before: State
 
     def only(self, rows: NDArray[np.generic]) -> "Edges":
-        return self._make(values[rows] for values in self)
+        return Edges._make(values[rows] for values in self)
 
 
 class Lattice:

@@ -50,6 +50,9 @@ def plan(
         raise InputError(f"{key} tells the table's rows apart, and cannot be set; use --rows")
     if data is None and scale == "paper" and not table.folders:
         log.warning("Without --data these runs use templated episodes, and reproduce nothing.")
+    if not rows:  # the compact rows have neither a paper scale nor the other models' settings
+        own_model = any(key.startswith(("model.", "contrast.")) for key in settings or {})
+        rows = [row.name for row in table.rows if row.model or not (own_model or scale == "paper")]
     paths = dict(_data_paths(table, data, datasets))
     cells = [
         Cell(
@@ -58,7 +61,7 @@ def plan(
         for seed in range(seeds or (table.paper_seeds if scale == "paper" else 1))
         for dataset, path in paths.items()
         for row in table.rows
-        if row.name in (rows or known["row"]) and row.only in (None, dataset)
+        if row.name in rows and row.only in (None, dataset)
         for preset, own in [_preset(table, row, dataset, scale, from_files=data is not None)]
     ]
     if not cells:

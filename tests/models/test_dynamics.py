@@ -34,8 +34,8 @@ def test_the_examples_are_the_worlds_transitions(dataset):
 
 
 def test_it_learns_to_walk_and_does_so_on_a_larger_grid_and_under_xla(tmp_path):
-    world, accuracy = learn("gscan", tmp_path, steps=250, batch_size=32, width=64)
-    assert accuracy > 85
+    world, found = learn("gscan", tmp_path, steps=250, batch_size=32, width=64)
+    assert found["dev_one_step"] > 85
     state = np.tile(GSCAN.parse("grid:9 agent:7,6,east 1,1:red,circle,2"), (3, 1, 1))
     actions = np.array([GSCAN.action_id("walk"), GSCAN.action_id("turn left"), 0], np.int32)
     expected = [

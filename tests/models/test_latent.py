@@ -6,15 +6,14 @@ from collections import Counter
 import numpy as np
 import pytest
 from prepared import records as prepared_records
-from toy import write_lamps
+from toy import write_lamps, write_lines
 
 import worldstep
-from worldstep import Episode, WorldstepError, get_world
+from worldstep import Episode, InputError, WorldstepError, get_world
 from worldstep.components import latent, train
 from worldstep.data import records
 from worldstep.data.generators.catalog import generated
 from worldstep.data.generators.options import GeneratorOptions
-from worldstep.data.manifest import Manifest
 from worldstep.data.replay import replay
 from worldstep.data.supervision import within_budget
 from worldstep.models.latent.aligner import Aligner
@@ -101,12 +100,13 @@ def test_completed_records_keep_the_labels_and_replay(supervision, tmp_path):
     source = prepared_records("tangrams", supervision)[0]
     given = {t.episode.id: t for t in records.read_traces(TANGRAMS, source, "train")}
     weigher = Aligner(TANGRAMS, list(given.values())).weigher
-    complete(source, str(tmp_path), Searcher(TANGRAMS, weigher, 8, np.random.default_rng(0)), 2)
+    searcher = Searcher(TANGRAMS, weigher, 8, np.random.default_rng(0))
+    manifest = complete(source, str(tmp_path), searcher, 2)
 
     completed = list(records.read_traces(TANGRAMS, str(tmp_path), "train"))
     assert Counter(trace.episode.id for trace in completed) == dict.fromkeys(given, 2)
     solved = [trace for trace in completed if trace.actions[0] is not None]
-    assert 2 * Manifest.load(str(tmp_path)).splits["train"]["solved"] == len(solved) > 400
+    assert 2 * manifest.splits["train"]["solved"] == len(solved) > 400
     for trace in solved:
         labels = given[trace.episode.id].states
         last = max(turn for turn, state in enumerate(labels) if state is not None)
@@ -124,6 +124,20 @@ def test_a_budget_leaves_out_the_presets_generated_episodes(tmp_path):
 
     assert (synthetic(), synthetic(supervision="final")) == (1500, 0)
     assert synthetic(**{"supervision": "uniform", "data.synthetic": 7}) == 7
+
+
+def test_unusable_weights_and_unreachable_labels_are_named(tmp_path):
+    def run(out, **settings):
+        settings |= {"supervision": "final", "latent.aligner_rounds": 1, "model.width": 8}
+        worldstep.run("tangrams", data=tmp_path, out=tmp_path / out, settings=settings, tfx=False)
+
+    episode = {"world": "tangrams", "state": "1:0 2:1 3:2", "instructions": ["a", "b"]}
+    write_lines(tmp_path / "train.jsonl", [episode | {"states": [None, "1:0"]}])
+    write_lines(tmp_path / "dev.jsonl", [episode | {"states": [None, "1:3 2:4"]}])
+    with pytest.raises(InputError, match="no way to the labels of any dev episode"):
+        run("unreachable")
+    with pytest.raises(InputError, match="another kind or size of model"):
+        run("misfit", **{"train.start_from": "gscan"})
 
 
 def test_a_run_tracks_every_step_from_final_states_and_resumes(tmp_path, monkeypatch):
@@ -146,6 +160,6 @@ def test_a_run_tracks_every_step_from_final_states_and_resumes(tmp_path, monkeyp
     monkeypatch.setattr(latent, "complete", stop)  # so it must find the rounds that it finished
     metrics = run()
     assert metrics["splits"]["dev"]["acc_by_step"] == [100, 100]
-    assert metrics["latent"] == {"episodes": 200, "solved": 200}
+    assert metrics["latent"]["solved"] == metrics["latent"]["episodes"] == 200
     assert "200 of 200 train episodes" in (tmp_path / "run/report.html").read_text()
     assert not list((tmp_path / "run/checkpoints").iterdir())

@@ -57,7 +57,7 @@ def test_the_scone_table_is_three_worlds_by_four_rows_with_equal_steps():
     assert len(cells) == len(found) == 12
     assert len({cell.config.train.steps for cell in cells}) == 1
 
-    paper = running.plan(SCONE, None, "paper", rows=rows)
+    paper = running.plan(SCONE, None, "paper")
     assert len(paper) == 120
     steps = {cell.dataset: cell.config.train.steps for cell in paper}
     assert steps == {"alchemy": 100_000, "scene": 50_000, "tangrams": 50_000}
@@ -72,6 +72,7 @@ def test_the_compact_rows_are_the_compact_presets_under_each_budget(data):
         (f"compact-{budget}", load_config("tangrams", {"supervision": budget}, data=data))
         for budget in ("all", "final", "uniform")
     ]
+    assert len(running.plan(SCONE, None, "cpu", settings={"model.layers": 1})) == 12
 
 
 def test_the_gscan_table_has_its_controls():
