@@ -6,7 +6,7 @@ import tensorflow as tf
 from keras import layers
 
 from worldstep.data.worlds.base import Moves, World
-from worldstep.data.worlds.spelling import COLUMN_STEP, ROW_STEP
+from worldstep.data.worlds.spelling import COLUMN_STEP, HEADINGS, ROW_STEP, Grid
 from worldstep.models.policy import IMPOSSIBLE, distinct_rows
 
 _KEEPING = 4.0  # the logit with which a field starts out keeping its value
@@ -43,7 +43,11 @@ class Dynamics(keras.Model):
                 self._placed[place] = number[values[action.value - 1]]
 
         self._seen = 1 + len(ROW_STEP) + self._named
-        self._sources = self._seen * self._fields + 1
+        # A heading is never written, only copied with a turn, so a turn carries to any heading.
+        self._turns = len(HEADINGS) - 1 if isinstance(world.layout, Grid) else 0
+        self._writable = np.ones((self._fields, self._values), np.float32)
+        self._writable[-1, 1:] = not self._turns
+        self._sources = self._seen * (self._fields + self._turns) + 1
         self.hidden = [layers.Dense(width, "relu", name=f"hidden_{i}") for i in range(2)]
         self.write = layers.Dense(
             self._fields * self._values, kernel_initializer="zeros", name="write"
@@ -93,7 +97,8 @@ class Dynamics(keras.Model):
         return tf.reshape(known, [-1, known.shape[2]])
 
     def _predict(self, rows: tf.Tensor) -> tf.Tensor:
-        cells, verb, value, sides = tf.split(rows, [self._sources - 1, 1, 1, self._named], axis=1)
+        sizes = [self._seen * self._fields, 1, 1, self._named]
+        cells, verb, value, sides = tf.split(rows, sizes, axis=1)
         hot = zip((cells, verb, value, sides), (self._values, *self._placed.shape, 3), strict=True)
         features = tf.concat(
             [tf.reshape(tf.one_hot(x, n), [tf.shape(x)[0], x.shape[1] * n]) for x, n in hot], axis=1
@@ -101,13 +106,22 @@ class Dynamics(keras.Model):
         for layer in self.hidden:
             features = layer(features)
 
-        starts = np.tile(np.arange(self._fields, dtype=np.int32) * self._values, self._seen)
-        seen = tf.gather(self._numbers.ravel(), starts + tf.maximum(cells, 0))
-        placed = tf.gather_nd(self._placed, tf.concat([verb, value], axis=1))
-        sources = tf.concat([tf.where(cells < 0, -1, seen), placed[:, None]], axis=1)
+        sources = self._copiable(cells, verb, value)
         gates = tf.reshape(self.copy(features), [-1, self._fields, self._sources])
         copied = gates @ tf.one_hot(sources, self._names)  # [rows, fields, names]
         own = np.maximum(self._numbers, 0) + self._names * np.arange(self._fields)[:, None]
         copied = tf.gather(tf.reshape(copied, [-1, self._fields * self._names]), own, axis=1)
         written = tf.reshape(self.write(features), [-1, self._fields, self._values])
-        return tf.where(self._numbers < 0, IMPOSSIBLE, copied + written)
+        return tf.where(self._numbers < 0, IMPOSSIBLE, copied + written * self._writable)
+
+    def _copiable(self, cells: tf.Tensor, verb: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
+        """int32[rows, sources]: the number of each value that a slot could copy, or -1."""
+        starts = np.tile(np.arange(self._fields, dtype=np.int32) * self._values, self._seen)
+        seen = tf.gather(self._numbers.ravel(), starts + tf.maximum(cells, 0))
+        placed = tf.gather_nd(self._placed, tf.concat([verb, value], axis=1))
+        sources = [tf.where(cells < 0, -1, seen), placed[:, None]]
+        heading = cells[:, self._fields - 1 :: self._fields]
+        for turn in range(self._turns):
+            turned = tf.gather(self._numbers[-1], (heading + turn) % len(HEADINGS) + 1)
+            sources.append(tf.where(heading > 0, turned, -1))
+        return tf.concat(sources, axis=1)

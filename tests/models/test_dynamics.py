@@ -37,10 +37,13 @@ def test_it_learns_to_walk_and_does_so_on_a_larger_grid_and_under_xla(tmp_path):
     world, found = learn("gscan", tmp_path, steps=250, batch_size=32, width=64)
     assert found["dev_one_step"] > 85
     state = np.tile(GSCAN.parse("grid:9 agent:7,6,east 1,1:red,circle,2"), (3, 1, 1))
-    actions = np.array([GSCAN.action_id("walk"), GSCAN.action_id("turn left"), 0], np.int32)
+    actions = np.array([GSCAN.action_id("walk"), GSCAN.action_id("turn right"), 0], np.int32)
     expected = [
-        f"grid:9 agent:{agent} 1,1:red,circle,2" for agent in ("7,7,east", "7,6,north", "7,6,east")
+        f"grid:9 agent:{agent} 1,1:red,circle,2" for agent in ("7,7,east", "7,6,west", "7,6,east")
     ]
+    state[1] = GSCAN.parse(
+        "grid:9 agent:7,6,south 1,1:red,circle,2"
+    )  # train never turns right here
     compiled = tf.function(world.apply, jit_compile=True, autograph=False)
     for after in (world.apply(state, actions), compiled(state, actions).numpy()):
         assert list(map(GSCAN.format, after)) == expected
