@@ -21,9 +21,14 @@ def both_ways(
     return outputs, tf.gather_nd(forward + backward, last)
 
 
+def fused_weights(cell: layers.LSTMCell) -> tuple[tf.Tensor, tf.Tensor]:
+    """One kernel, from the inputs and then the hidden state, and the bias."""
+    return _reordered(tf.concat([cell.kernel, cell.recurrent_kernel], 0)), _reordered(cell.bias)
+
+
 def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
     """`inputs` is [steps, batch, width]."""
-    start = tf.zeros([tf.shape(inputs)[1], cell.units])
+    start, (kernel, bias) = tf.zeros([tf.shape(inputs)[1], cell.units]), fused_weights(cell)
     no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([cell.units]))
     # BlockLSTMV2 has Keras's order of gates, but TensorFlow differentiates it in this one's.
     return tf.raw_ops.BlockLSTM(
@@ -31,8 +36,8 @@ def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
         x=inputs,
         h_prev=start,
         cs_prev=start,
-        w=_reordered(tf.concat([cell.kernel, cell.recurrent_kernel], 0)),
-        b=_reordered(cell.bias),
+        w=kernel,
+        b=bias,
         forget_bias=0.0,
         cell_clip=-1.0,
         **no_peepholes,

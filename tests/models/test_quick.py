@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 from prepared import BASELINE, RECURSIVE, records, untrained
 
+from worldstep.models.lstm_cnn.quick_grid import dropped_out, look
 from worldstep.models.lstm_cnn.sparse_convolution import as_one_kernel, convolve
 from worldstep.models.policy import NO_ACTION, only_legal
 from worldstep.models.task import Forced, log_likelihoods
@@ -85,11 +86,15 @@ def test_the_sparse_convolution_is_the_dense_one(rows, columns, size):
 
 
 def test_pooled_dropout_keeps_its_rate_and_its_mean():
-    quick = untrained(replace(RECURSIVE, grid_dropout=0.2), "gscan").quick
-    masks, again = (quick._masks(4000, 50).numpy() for _ in range(2))
-    assert np.unique(masks).tolist() == [0, 1.25]
-    assert np.mean(masks == 0) == pytest.approx(0.2, abs=0.01)
-    assert np.mean(masks == again) == pytest.approx(0.2**2 + 0.8**2, abs=0.01)
+    plain = untrained(replace(RECURSIVE, grid_dropout=0.2), "gscan").policy
+    dropped, again = (dropped_out(plain.grid_dropout, 4000, 50).numpy() < 0 for _ in range(2))
+    assert np.mean(dropped) == pytest.approx(0.2, abs=0.01)
+    assert np.mean(dropped == again) == pytest.approx(0.2**2 + 0.8**2, abs=0.01)
+
+    states = np.tile(plain.world.parse(plain.world.example_state), (1000, 1, 1))
+    whole, noisy = plain.look(states[:1], False)[0], look(plain, states, True).numpy()
+    assert noisy.std(axis=0).max() > 0.01
+    np.testing.assert_allclose(noisy.mean(axis=0), whole, atol=0.05 * np.abs(whole).max())
 
 
 def test_lanes_add_up_to_the_whole_batch():
