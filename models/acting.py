@@ -112,7 +112,7 @@ class ActingTask(Task):
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
     ) -> Answers:
-        rollout = replace(self.rollout, policy=self.quick)
+        rollout = replace(self.rollout, policy=self.quick.for_decoding(tf.shape(state)[1]))
         if self._beam > 1:
             rollout = replace(rollout, search=Beam(tf.where(greedy, 1, self._beam)))
         if self.policy.any_size and self._longest_turn < rollout.cap:  # so it has learned to end

@@ -91,6 +91,10 @@ class Policy(keras.Model):
         start = tf.zeros_like(logits), {name: memory[name] for name in changed}
         return tf.scan(step, seen, start)[0]
 
+    def for_decoding(self, slots: tf.Tensor) -> "Policy":
+        """The same policy, perhaps made ready for the present weights and states of one size."""
+        return self
+
     def learners(self) -> list["Policy"]:
         """The parts that each learn from a loss of their own."""
         return [self]

@@ -72,26 +72,24 @@ class Rollout:
             return self.advance(live, 0, self.cap)._replace(memory={})
         width = self.search.width
 
-        def stretch(step: tf.Tensor, rows: tf.Tensor, live: Progress, kept: Progress) -> Any:
+        def stretch(step: tf.Tensor, rows: tf.Tensor, live: Progress, ended: Any) -> Any:
             stop = step + _STEPS_BETWEEN_DROPS
             live = self.advance(live, step, stop)
-            kept = tf.nest.map_structure(
-                lambda old, new: tf.tensor_scatter_nd_update(old, rows[:, None], new),
-                kept,
-                live._replace(memory={}),
-            )
-            settled = tf.reduce_all(tf.reshape(live.done, [-1, width]), axis=1)
-            going = tf.where(~tf.repeat(settled, width))[:, 0]
-            return stop, tf.gather(rows, going), take_rows(live, going), kept
+            settled = tf.reduce_all(tf.reshape(live.done, [-1, width]), axis=1) | (stop >= self.cap)
+            settled = tf.repeat(settled, width)
+            leaving = take_rows((rows, live._replace(memory={})), tf.where(settled)[:, 0])
+            ended = tf.nest.map_structure(lambda *both: tf.concat(both, 0), ended, leaving)
+            return stop, *take_rows((rows, live), tf.where(~settled)[:, 0]), ended
 
-        start = (tf.constant(0), tf.range(tf.shape(live.done)[0]), live, live._replace(memory={}))
-        *_, kept = tf.while_loop(
-            lambda step, rows, *_: (step < self.cap) & (tf.size(rows) > 0),
+        rows = tf.range(tf.shape(live.done)[0])
+        start = tf.constant(0), rows, live, take_rows((rows, live._replace(memory={})), rows[:0])
+        *_, (rows, ended) = tf.while_loop(
+            lambda _, rows, *__: tf.size(rows) > 0,
             stretch,
             start,
             shape_invariants=tf.nest.map_structure(_any_rows, start),
         )
-        return Progress(*kept)
+        return take_rows(Progress(*ended), tf.math.invert_permutation(rows))
 
     def _step(self, now: Progress, step: tf.Tensor) -> Progress:
         previous = tf.where(

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from worldstep.models.lstm_cnn.attention import as_values, attend, slopes
+from worldstep.models.lstm_cnn.attention import as_values, slopes
+from worldstep.models.lstm_cnn.quick_step import Weights, take_step
 
 Named = dict[str, tf.Tensor]
 
@@ -30,14 +31,7 @@ class Inputs(NamedTuple):
     start: tf.Tensor  # [going[0], width]: the first hidden state and cell
     commands: tf.Tensor  # [examples, words, width]
     views: tf.Tensor  # [packed if recursive else examples, slots, width]
-    command_query: tf.Tensor
-    command_energy: tf.Tensor
-    sought_kernel: tf.Tensor
-    sought_bias: tf.Tensor
-    grid_query: tf.Tensor
-    grid_energy: tf.Tensor
-    lstm_kernel: tf.Tensor  # from [did, said, seen, hidden], to the fused kernel's order of gates
-    lstm_bias: tf.Tensor
+    weights: Weights
 
 
 def decode(schedule: Schedule, inputs: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
@@ -45,12 +39,14 @@ def decode(schedule: Schedule, inputs: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
 
     @tf.custom_gradient
     def run(*tensors: tf.Tensor) -> Any:
-        given = Inputs(*tensors)
+        given = tf.nest.pack_sequence_as(inputs, tensors)
         kept = _forward(schedule, given)
         read, hidden = (_packed(kept[name]) for name in ("read", "hidden"))
-        return (read, hidden), lambda *d: _backward(schedule, given, kept, read, *d)
+        return (read, hidden), lambda *d: tf.nest.flatten(
+            _backward(schedule, given, kept, read, *d)
+        )
 
-    read, hidden = run(*map(tf.convert_to_tensor, inputs))
+    read, hidden = run(*tf.nest.flatten(inputs))
     width = inputs.start.shape[1]
     return tf.ensure_shape(read, [None, 3 * width]), tf.ensure_shape(hidden, [None, width])
 
@@ -67,19 +63,9 @@ def _forward(schedule: Schedule, given: Inputs) -> dict[str, tf.TensorArray]:
         did = now(given.did)
         rows = tf.shape(did)[0]
         before, cell, commands = (carried[name][:rows] for name in ("hidden", "cell", "commands"))
-        said = attend(
-            before @ given.command_query,
-            commands,
-            given.command_energy,
-            schedule.penalty[:rows],
-        )
-        asked = tf.concat([before, said.context], 1)
-        sought = tf.tanh(asked @ given.sought_kernel + given.sought_bias)
         view = now(given.views) if schedule.recursive else given.views[:rows]
-        seen = attend(sought @ given.grid_query, view, given.grid_energy)
-        read = tf.concat([did, said.context, seen.context], 1)
-        lstm = tf.raw_ops.LSTMBlockCell(
-            x=read, h_prev=before, cs_prev=cell, forget_bias=0.0, cell_clip=-1.0, **_lstm(given)
+        said, asked, sought, seen, read, lstm = take_step(
+            given.weights, before, cell, did, commands, schedule.penalty[:rows], view
         )
         kept = before, cell, read, lstm.h, asked, sought, *(getattr(lstm, g) for g in _GATES)
         kept = *kept, said.weights, said.mixed, seen.weights, seen.mixed, commands, view
@@ -97,10 +83,15 @@ def _backward(
     d_read: tf.Tensor,
     d_hidden: tf.Tensor,
 ) -> Inputs:
-    width = given.start.shape[1]
+    weights, width = given.weights, given.start.shape[1]
     to_read, to_command_query, to_asked, to_sought = map(
         tf.transpose,
-        (given.lstm_kernel[width:], given.command_query, given.sought_kernel, given.grid_query),
+        (
+            weights.lstm_kernel[width:],
+            weights.command_query,
+            weights.sought_kernel,
+            weights.grid_query,
+        ),
     )
     d_did, d_said, d_seen = tf.split(d_read, 3, axis=1)
 
@@ -114,11 +105,13 @@ def _backward(
             h_grad=tf.pad(d["hidden"], joining) + now(d_hidden),
             cs_grad=tf.pad(d["cell"], joining),
             **{name: was[name] for name in ("cs_prev", *_GATES)},
-            **_lstm(given),
+            **weights.for_lstm(),
         )
         by_said, by_seen, by_before = tf.split(lstm.dicfo @ to_read, 3, axis=1)
         seen = by_seen + now(d_seen)
-        grid = slopes(seen, was["grid_weights"], was["grid_mixed"], was["view"], given.grid_energy)
+        grid = slopes(
+            seen, was["grid_weights"], was["grid_mixed"], was["view"], weights.grid_energy
+        )
         sought = tf.raw_ops.TanhGrad(y=was["sought"], dy=grid.query @ to_sought)
         asked_before, asked_said = tf.split(sought @ to_asked, 2, axis=1)
         said = by_said + asked_said + now(d_said)
@@ -127,7 +120,7 @@ def _backward(
             was["command_weights"],
             was["command_mixed"],
             was["commands"],
-            given.command_energy,
+            weights.command_energy,
         )
         carried = {
             "hidden": by_before + asked_before + command.query @ to_command_query,
@@ -146,7 +139,7 @@ def _backward(
         return carried, (lstm.dicfo, grid.query, sought, command.query, said, seen)
 
     start = {
-        name: tf.zeros_like(getattr(given, name)) for name in ("command_energy", "grid_energy")
+        name: tf.zeros_like(getattr(weights, name)) for name in ("command_energy", "grid_energy")
     }
     start |= dict.fromkeys(("hidden", "cell"), given.start[:0]) | {"commands": given.commands[:0]}
     if not schedule.recursive:
@@ -159,25 +152,28 @@ def _backward(
         shape = [schedule.going[0], tf.size(schedule.going), tf.shape(packed)[1]]
         return tf.scatter_nd(schedule.places, packed, shape)
 
-    def over_steps(weights: str, d_contexts: tf.Tensor) -> tf.Tensor:
-        return as_values(by_example(_packed(kept[weights])), by_example(d_contexts))
+    def over_steps(attention: str, d_contexts: tf.Tensor) -> tf.Tensor:
+        return as_values(by_example(_packed(kept[attention])), by_example(d_contexts))
 
     before = _packed(kept["before"])
     found = Inputs(
-        did=d_did + tf.matmul(gates, given.lstm_kernel[:width], transpose_b=True),
+        did=d_did + tf.matmul(gates, weights.lstm_kernel[:width], transpose_b=True),
         start=d["hidden"] + d["cell"],
-        command_query=_over_rows(before, command_query),
-        sought_kernel=_over_rows(_packed(kept["asked"]), sought),
-        sought_bias=tf.reduce_sum(sought, 0),
-        grid_query=_over_rows(_packed(kept["sought"]), grid_query),
-        lstm_kernel=tf.concat([_over_rows(read, gates), _over_rows(before, gates)], 0),
-        lstm_bias=tf.reduce_sum(gates, 0),
         commands=d["commands"] + over_steps("command_weights", said),
         views=seen if schedule.recursive else d["views"] + over_steps("grid_weights", seen),
-        command_energy=d["command_energy"],
-        grid_energy=d["grid_energy"],
+        weights=Weights(
+            command_query=_over_rows(before, command_query),
+            command_energy=d["command_energy"],
+            sought_kernel=_over_rows(_packed(kept["asked"]), sought),
+            sought_bias=tf.reduce_sum(sought, 0),
+            grid_query=_over_rows(_packed(kept["sought"]), grid_query),
+            grid_energy=d["grid_energy"],
+            lstm_kernel=tf.concat([_over_rows(read, gates), _over_rows(before, gates)], 0),
+            lstm_bias=tf.reduce_sum(gates, 0),
+        ),
     )
-    return Inputs(*(tf.ensure_shape(slope, x.shape) for slope, x in zip(found, given, strict=True)))
+    shaped: Inputs = tf.nest.map_structure(lambda d, x: tf.ensure_shape(d, x.shape), found, given)
+    return shaped
 
 
 def _loop(
@@ -204,11 +200,6 @@ def _loop(
         parallel_iterations=1,
     )
     return carried, dict(zip(names, lists, strict=True))
-
-
-def _lstm(given: Inputs) -> dict[str, Any]:
-    no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([given.start.shape[1]]))
-    return no_peepholes | {"w": given.lstm_kernel, "b": given.lstm_bias, "use_peephole": False}
 
 
 def _packed(steps: tf.TensorArray) -> tf.Tensor:

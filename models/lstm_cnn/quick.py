@@ -4,10 +4,11 @@ import tensorflow as tf
 
 from worldstep.data.tokenizer import PAD
 from worldstep.models.lstm_cnn.forced_decoder import Inputs, Schedule, decode
-from worldstep.models.lstm_cnn.fused_lstm import both_ways, fused_weights
+from worldstep.models.lstm_cnn.fused_lstm import both_ways
 from worldstep.models.lstm_cnn.policy import LstmCnn
-from worldstep.models.lstm_cnn.quick_grid import look, look_along
-from worldstep.models.policy import IMPOSSIBLE, Memory, Policy, distinct_rows
+from worldstep.models.lstm_cnn.quick_grid import QuickGrid
+from worldstep.models.lstm_cnn.quick_step import Weights, output_kernels, take_step
+from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Past, Policy, distinct_rows
 from worldstep.models.rollout import take_rows
 
 _ROWS = 8  # are dropped at a time, as each new shape has to be planned for
@@ -25,12 +26,15 @@ class QuickLstmCnn(Policy):
         return {name: tf.gather(x, which) for name, x in self._read(distinct, training).items()}
 
     def look(self, state: tf.Tensor, training: bool) -> tf.Tensor:
-        return look(self.plain, state, training)
+        return QuickGrid(self.plain, tf.shape(state)[1]).look(state, training)
 
     def step(
         self, memory: Memory, view: tf.Tensor, previous: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, Memory]:
         return self.plain.step(memory, view, previous, training)
+
+    def for_decoding(self, slots: tf.Tensor) -> Policy:
+        return _Decoding(self.plain, slots)
 
     def retrace(
         self,
@@ -53,32 +57,18 @@ class QuickLstmCnn(Policy):
 
         memory = take_rows(memory, order)
         if self.recursive:
-            views = look_along(plain, tf.gather_nd(states, places), training)
+            grid = QuickGrid(plain, tf.shape(states)[2])
+            views = grid.look_along(tf.gather_nd(states, places), training)
         else:
             views = memory["first_view"]
         penalty = tf.where(memory["command_mask"], 0.0, IMPOSSIBLE)
         did = plain.did(tf.gather_nd(previous, places), training)
         read, hidden = decode(
             Schedule(going, tf.stack([packed.values, steps], 1), penalty, self.recursive),
-            Inputs(
-                did,
-                memory["hidden"],
-                memory["command"],
-                views,
-                plain.command_attention.query.kernel,
-                plain.command_attention.energy.kernel,
-                plain.grid_query.kernel,
-                plain.grid_query.bias,
-                plain.grid_attention.query.kernel,
-                plain.grid_attention.energy.kernel,
-                *fused_weights(plain.decoder),
-            ),
+            Inputs(did, memory["hidden"], memory["command"], views, Weights.of(plain)),
         )
-        # The two output layers are linear, and so are one product.
-        from_did, from_hidden, *from_contexts = tf.split(
-            plain.readout.kernel @ plain.head.kernel, 4
-        )
-        logits = read @ tf.concat([from_did, *from_contexts], 0) + hidden @ from_hidden
+        from_read, from_hidden = output_kernels(plain)
+        logits = read @ from_read + hidden @ from_hidden
         return plain.of_actions(
             tf.scatter_nd(places, logits, [size, tf.shape(previous)[1], logits.shape[1]])
         )
@@ -88,3 +78,34 @@ class QuickLstmCnn(Policy):
         tokens = tf.ragged.boolean_mask(tokens, plain.known(tokens)).to_tensor(PAD)
         mask = tokens != PAD
         return plain.remember(*both_ways(plain.encoder, plain.embed(tokens, training), mask), mask)
+
+
+class _Decoding(QuickLstmCnn):
+    """With all that depends on the weights alone worked out once, and not at every step."""
+
+    def __init__(self, plain: LstmCnn, slots: tf.Tensor) -> None:
+        super().__init__(plain)
+        self._grid, self._laid_out = QuickGrid(plain, slots), Weights.of(plain)
+        self._did = plain.did(tf.range(NO_ACTION, len(plain.world.actions)), training=False)
+        self._from_read, self._from_hidden = output_kernels(plain)
+
+    def situate(self, state: tf.Tensor, past: Past, training: bool) -> Memory:
+        if not self.recursive:
+            return {"first_view": self._grid.look(state, training)}
+        return dict(zip(("objects", "features"), self._grid.objects(state), strict=True))
+
+    def view(self, memory: Memory, state: tf.Tensor) -> tf.Tensor:
+        if not self.recursive:
+            return memory["first_view"]
+        return self._grid.look_again(memory["objects"], memory["features"], state)
+
+    def step(
+        self, memory: Memory, view: tf.Tensor, previous: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, Memory]:
+        did = tf.gather(self._did, previous - NO_ACTION)
+        penalty = tf.where(memory["command_mask"], 0.0, IMPOSSIBLE)
+        *_, read, lstm = take_step(
+            self._laid_out, memory["hidden"], memory["cell"], did, memory["command"], penalty, view
+        )
+        logits = read @ self._from_read + lstm.h @ self._from_hidden
+        return self.plain.of_actions(logits), {"hidden": lstm.h, "cell": lstm.cs}

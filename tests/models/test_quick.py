@@ -1,5 +1,6 @@
 """The LSTM/CNN's fast path, against the published network in a plain loop."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,8 @@ import pytest
 import tensorflow as tf
 from prepared import BASELINE, RECURSIVE, records, untrained
 
-from worldstep.models.lstm_cnn.quick_grid import dropped_out, look
-from worldstep.models.lstm_cnn.sparse_convolution import as_one_kernel, convolve
+from worldstep.models.lstm_cnn.quick_grid import QuickGrid, dropped_out
+from worldstep.models.lstm_cnn.sparse_convolution import SparseConvolution
 from worldstep.models.policy import NO_ACTION, only_legal
 from worldstep.models.task import Forced, log_likelihoods
 from worldstep.models.training.config import TrainConfig
@@ -21,9 +22,9 @@ def mixed_batch(task, dataset, size=20):
     return next(iter(batches(task, records(dataset)[0], "train", config, 0)))
 
 
-def plain_loop(task, batch):
+def plain_loop(task, batch, policy=None):
     """Runs the world and looks at it afresh at every step, with every row until the last ends."""
-    policy, state, logits = task.policy, batch["states"][:, 0], []
+    policy, state, logits = policy or task.policy, batch["states"][:, 0], []
     memory = policy.begin(batch["tokens"], state, training=True)
     previous = tf.fill(batch["length"].shape, NO_ACTION)
     for action in tf.unstack(batch["actions"], axis=1):
@@ -59,6 +60,23 @@ def test_it_gives_the_plain_loops_logits_and_gradients(config, dataset):
         np.testing.assert_allclose(found, expected, atol=2e-3 * abs(expected).max())
 
 
+@pytest.mark.parametrize(
+    ("config", "dataset"), [(RECURSIVE, "gscan"), (BASELINE, "gscan"), (RECURSIVE, "alchemy")]
+)
+def test_it_gives_the_plain_loops_logits_in_decoding_as_objects_move(config, dataset):
+    task = untrained(config, dataset)
+    for layer in task.policy.convolutions:
+        layer.bias.assign(np.linspace(-0.1, 0.2, config.channels))
+    batch = mixed_batch(task, dataset)
+    first = batch["states"][:, 0]
+    last = functools.reduce(task.world.apply, tf.unstack(batch["actions"], axis=1), first)
+    assert np.any(last[..., :3] != first[..., :3])
+
+    decoding = task.quick.for_decoding(first.shape[1])
+    plain, quick = plain_loop(task, batch), plain_loop(task, batch, decoding)
+    np.testing.assert_allclose(quick.logits, plain.logits, atol=1e-4)
+
+
 @pytest.mark.parametrize("config", [RECURSIVE, BASELINE])
 def test_it_decodes_as_the_plain_loop_does_and_stops_at_the_cap(config):
     task = untrained(config, "gscan")
@@ -76,12 +94,12 @@ def test_it_decodes_as_the_plain_loop_does_and_stops_at_the_cap(config):
 @pytest.mark.parametrize(("rows", "columns", "size"), [(6, 6, 7), (1, 7, 4), (3, 3, 13), (1, 1, 1)])
 def test_the_sparse_convolution_is_the_dense_one(rows, columns, size):
     rng = np.random.default_rng(0)
-    image = rng.random((5, rows, columns, 4)) < 0.2
+    image = rng.choice(np.int32([0, 1, -1]), (5, rows, columns, 4), p=[0.8, 0.1, 0.1])
     kernels = [tf.constant(rng.normal(size=(n, n, 4, 2)), tf.float32) for n in (1, 2, 5, size)]
     dense = tf.concat([tf.nn.conv2d(image.astype("f4"), k, 1, "SAME") for k in kernels], 3)
     cells = image.reshape(-1, 4)
-    things = np.flatnonzero(cells.any(axis=1)).astype(np.int32)
-    found = convolve(things, cells[things], (5, rows, columns), as_one_kernel(kernels))
+    places = np.flatnonzero(cells.any(axis=1))
+    found = SparseConvolution(kernels, rows, columns)(places, cells[places], len(cells))
     np.testing.assert_allclose(found, tf.reshape(dense, [-1, 8]), atol=1e-5)
 
 
@@ -92,7 +110,7 @@ def test_pooled_dropout_keeps_its_rate_and_its_mean():
     assert np.mean(dropped == again) == pytest.approx(0.2**2 + 0.8**2, abs=0.01)
 
     states = np.tile(plain.world.parse(plain.world.example_state), (1000, 1, 1))
-    whole, noisy = plain.look(states[:1], False)[0], look(plain, states, True).numpy()
+    whole, noisy = plain.look(states[:1], False)[0], QuickGrid(plain, 36).look(states, True).numpy()
     assert noisy.std(axis=0).max() > 0.01
     np.testing.assert_allclose(noisy.mean(axis=0), whole, atol=0.05 * np.abs(whole).max())
 
