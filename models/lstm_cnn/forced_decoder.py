@@ -84,36 +84,33 @@ def _backward(
     d_hidden: tf.Tensor,
 ) -> Inputs:
     weights, width = given.weights, given.start.shape[1]
-    to_read, to_command_query, to_asked, to_sought = map(
-        tf.transpose,
-        (
-            weights.lstm_kernel[width:],
-            weights.command_query,
-            weights.sought_kernel,
-            weights.grid_query,
-        ),
-    )
+    to_read = [tf.transpose(kernel) for kernel in tf.split(weights.lstm_kernel, 4)[1:]]
+    to_asked = [tf.transpose(kernel) for kernel in tf.split(weights.sought_kernel, 2)]
+    to_command_query, to_sought = map(tf.transpose, (weights.command_query, weights.grid_query))
+    by_row = {"hidden": given.start, "cell": given.start, "commands": given.commands}
+    if not schedule.recursive:
+        by_row["views"] = given.views
     d_did, d_said, d_seen = tf.split(d_read, 3, axis=1)
 
     def step(index: tf.Tensor, now: Callable[[tf.Tensor], tf.Tensor], d: Named) -> Any:
         was = {name: values.read(index) for name, values in kept.items()}
-        joining = [[0, schedule.going[index] - tf.shape(d["cell"])[0]], [0, 0]]
+        d = d | _joined({name: d[name] for name in by_row}, schedule.going[index])
         lstm = tf.raw_ops.LSTMBlockCellGrad(
             x=was["read"],
             h_prev=was["before"],
             cs=was["co"],  # only peepholes read it
-            h_grad=tf.pad(d["hidden"], joining) + now(d_hidden),
-            cs_grad=tf.pad(d["cell"], joining),
+            h_grad=d["hidden"] + now(d_hidden),
+            cs_grad=d["cell"],
             **{name: was[name] for name in ("cs_prev", *_GATES)},
             **weights.for_lstm(),
         )
-        by_said, by_seen, by_before = tf.split(lstm.dicfo @ to_read, 3, axis=1)
+        by_said, by_seen, by_before = (lstm.dicfo @ kernel for kernel in to_read)
         seen = by_seen + now(d_seen)
         grid = slopes(
             seen, was["grid_weights"], was["grid_mixed"], was["view"], weights.grid_energy
         )
         sought = tf.raw_ops.TanhGrad(y=was["sought"], dy=grid.query @ to_sought)
-        asked_before, asked_said = tf.split(sought @ to_asked, 2, axis=1)
+        asked_before, asked_said = (sought @ kernel for kernel in to_asked)
         said = by_said + asked_said + now(d_said)
         command = slopes(
             said,
@@ -125,25 +122,21 @@ def _backward(
         carried = {
             "hidden": by_before + asked_before + command.query @ to_command_query,
             "cell": lstm.cs_prev_grad,
-            "commands": tf.pad(d["commands"], [*joining, [0, 0]]) + command.keys,
+            "commands": d["commands"] + command.keys,
             "command_energy": d["command_energy"] + command.energy,
             "grid_energy": d["grid_energy"] + grid.energy,
         }
         if schedule.recursive:
-            seen = (
-                as_values(tf.expand_dims(was["grid_weights"], 1), tf.expand_dims(seen, 1))
-                + grid.keys
-            )
+            one_use = (tf.expand_dims(x, 1) for x in (was["grid_weights"], seen))
+            seen = as_values(*one_use) + grid.keys
         else:
-            carried["views"] = tf.pad(d["views"], [*joining, [0, 0]]) + grid.keys
+            carried["views"] = d["views"] + grid.keys
         return carried, (lstm.dicfo, grid.query, sought, command.query, said, seen)
 
     start = {
         name: tf.zeros_like(getattr(weights, name)) for name in ("command_energy", "grid_energy")
     }
-    start |= dict.fromkeys(("hidden", "cell"), given.start[:0]) | {"commands": given.commands[:0]}
-    if not schedule.recursive:
-        start["views"] = given.views[:0]
+    start |= {name: values[:0] for name, values in by_row.items()}
     names = ("gates", "grid_query", "sought", "command_query", "said", "seen")
     d, each = _loop(schedule.going, step, start, names, backwards=True)
     gates, grid_query, sought, command_query, said, seen = (each[name].concat() for name in names)
@@ -174,6 +167,18 @@ def _backward(
     )
     shaped: Inputs = tf.nest.map_structure(lambda d, x: tf.ensure_shape(d, x.shape), found, given)
     return shaped
+
+
+def _joined(carried: Named, rows: tf.Tensor) -> Named:
+    """With zeros for the examples whose last step this is. `tf.pad` is slower."""
+    joining = rows - tf.shape(carried["cell"])[:1]
+
+    def longer() -> Named:
+        zeros = {n: tf.zeros(tf.concat([joining, tf.shape(x)[1:]], 0)) for n, x in carried.items()}
+        return {name: tf.concat([values, zeros[name]], 0) for name, values in carried.items()}
+
+    joined: Named = tf.cond(joining[0] > 0, longer, lambda: carried)
+    return joined
 
 
 def _loop(
