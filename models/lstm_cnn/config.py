@@ -18,6 +18,7 @@ class LstmCnnConfig:
     dropout: float = 0.3
     grid_dropout: float = 0.1
     beam: int = 1
+    objects_first: bool = False  # the untrained network attends to the cells that hold objects
 
     def __post_init__(self) -> None:
         at_least(1, word_width=self.word_width, width=self.width, channels=self.channels)

@@ -12,6 +12,9 @@ from worldstep.data.worlds.base import END, World
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
 
+_OBJECT_CHANNELS = 4
+_OBJECT_SCORE = 6.0  # an object's lead over an empty cell, before the tanh and the softmax
+
 
 class AdditiveAttention(layers.Layer):
     """Without biases. The values are the projected keys."""
@@ -36,6 +39,8 @@ class AdditiveAttention(layers.Layer):
 
 
 class LstmCnn(Policy):
+    serving_batch = 1024  # each batch ends with many steps for a few long examples
+
     def __init__(
         self, config: LstmCnnConfig, world: World, words: int, actions: Sequence[int]
     ) -> None:
@@ -111,6 +116,22 @@ class LstmCnn(Policy):
 
     def word_weights(self) -> list[keras.Variable]:
         return [self.word_embedding.embeddings]
+
+    def attend_to_objects(self) -> None:
+        """Sets a few first weights so that cells with objects draw the grid's attention.
+
+        From even attention over a large grid, it learns to read blurred positions from the empty
+        cells, and is slow to start telling the objects apart.
+        """
+        narrow, key = self.convolutions[0].kernel, self.grid_attention.key.kernel
+        by_bit, by_channel = narrow.numpy(), key.numpy()
+        count = min(_OBJECT_CHANNELS, by_bit.shape[3])
+        # Every object has exactly one value of the first field.
+        by_bit[0, 0, :, :count] = [[field == self._bits[0][0]] for field, _ in self._bits]
+        energy = self.grid_attention.energy.kernel.numpy()[:, 0]
+        by_channel[:count] = energy / (energy @ energy) * _OBJECT_SCORE / count
+        narrow.assign(by_bit)
+        key.assign(by_channel)
 
     def known(self, tokens: tf.Tensor) -> tf.Tensor:
         """The published vocabulary has no unknown word, so those are skipped."""

@@ -91,12 +91,13 @@ _GSCAN = Table(
     ),
     paper_seeds=3,
     cpu_settings={
-        "train.steps": 2000,
+        "model.objects_first": True,
+        "train.steps": 4000,
         "train.optimizer": "muon",
-        "train.learning_rate": 5e-3,
+        "train.learning_rate": 3e-3,
         "train.cooldown": 0.6,
         "train.buckets": False,
-        "train.validate_every": 500,
+        "train.validate_every": 1000,
     },
     cpu_batch_sizes={"gscan": 96, "gscan-length": 40},  # a state there has four times the cells
     folders={

@@ -43,6 +43,15 @@ def test_the_policy_sees_the_published_sixteen_bits_and_not_the_effort():
     np.testing.assert_array_equal(policy.hot(tf.constant(state)), expected)
 
 
+@pytest.mark.parametrize(("objects_first", "least", "most"), [(False, 0, 0.1), (True, 0.7, 1)])
+def test_the_untrained_attention_can_start_on_the_objects(objects_first, least, most):
+    task = untrained(LstmCnnConfig(objects_first=objects_first), "gscan")
+    state = GSCAN.parse("grid:12 agent:0,0,east 3,4:red,circle,1 9,9:blue,square,4")
+    keys = task.policy.look(tf.constant(state[None]), training=False)[0]
+    weights = np.exp(np.tanh(keys) @ task.policy.grid_attention.energy.kernel.numpy())[:, 0]
+    assert least < weights[[3 * 12 + 4, 9 * 12 + 9]].sum() / weights.sum() < most
+
+
 @pytest.mark.parametrize(
     ("config", "dataset"),
     [(config, "gscan") for config in (RECURSIVE, BASELINE, NAVIGATOR, BLIND_NAVIGATOR)]
