@@ -24,7 +24,7 @@ import worldstep
 from worldstep.models.environment import prepare_environment, share_cores
 from worldstep.pipeline.config import load_config
 
-BATCH, WARM_UP, STEPS, REPEATS = 200, 5, 50, 3
+BATCH, WARM_UP, STEPS, REPEATS = 200, 30, 100, 3
 SPLITS = ("test", "visual", "visual_easier", "situational_2", "contextual")
 TRAININGS = {
     "plain": {"train.buckets": True},  # the loop and convolutions that XLA compiles, without XLA

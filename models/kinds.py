@@ -40,8 +40,8 @@ def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "Task":
             world, tokenizer, Navigator(config, world, tokenizer), manifest, config.beam
         )
     policy = LstmCnn(config, world, len(tokenizer.words), actions)
-    kind = IntermediateTask if config.intermediate else ActingTask
-    task = kind(world, tokenizer, policy, manifest, config.beam, QuickLstmCnn(policy))
+    task_class = IntermediateTask if config.intermediate else ActingTask
+    task = task_class(world, tokenizer, policy, manifest, config.beam, QuickLstmCnn(policy))
     if config.objects_first:
         policy.attend_to_objects()  # the task has made its weights by now
     return task

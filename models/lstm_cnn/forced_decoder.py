@@ -42,9 +42,11 @@ def decode(schedule: Schedule, inputs: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
         given = tf.nest.pack_sequence_as(inputs, tensors)
         kept = _forward(schedule, given)
         read, hidden = (_packed(kept[name]) for name in ("read", "hidden"))
-        return (read, hidden), lambda *d: tf.nest.flatten(
-            _backward(schedule, given, kept, read, *d)
-        )
+
+        def gradient(d_read: tf.Tensor, d_hidden: tf.Tensor) -> Any:
+            return tf.nest.flatten(_backward(schedule, given, kept, read, d_read, d_hidden))
+
+        return (read, hidden), gradient
 
     read, hidden = run(*tf.nest.flatten(inputs))
     width = inputs.start.shape[1]
@@ -67,8 +69,13 @@ def _forward(schedule: Schedule, given: Inputs) -> dict[str, tf.TensorArray]:
         said, asked, sought, seen, read, lstm = take_step(
             given.weights, before, cell, did, commands, schedule.penalty[:rows], view
         )
-        kept = before, cell, read, lstm.h, asked, sought, *(getattr(lstm, g) for g in _GATES)
-        kept = *kept, said.weights, said.mixed, seen.weights, seen.mixed, commands, view
+        kept = {
+            "before": before, "cs_prev": cell, "hidden": lstm.h,
+            "read": read, "asked": asked, "sought": sought,
+            "commands": commands, "command_weights": said.weights, "command_mixed": said.mixed,
+            "view": view, "grid_weights": seen.weights, "grid_mixed": seen.mixed,
+        }  # fmt: skip
+        kept |= {gate: getattr(lstm, gate) for gate in _GATES}
         return {"hidden": lstm.h, "cell": lstm.cs, "commands": commands}, kept
 
     start = {"hidden": given.start, "cell": given.start, "commands": given.commands}
@@ -83,6 +90,7 @@ def _backward(
     d_read: tf.Tensor,
     d_hidden: tf.Tensor,
 ) -> Inputs:
+    """The loss's slope at each input. `d_x` and `d["x"]` are its slope at x."""
     weights, width = given.weights, given.start.shape[1]
     to_read = [tf.transpose(kernel) for kernel in tf.split(weights.lstm_kernel, 4)[1:]]
     to_asked = [tf.transpose(kernel) for kernel in tf.split(weights.sought_kernel, 2)]
@@ -90,7 +98,7 @@ def _backward(
     by_row = {"hidden": given.start, "cell": given.start, "commands": given.commands}
     if not schedule.recursive:
         by_row["views"] = given.views
-    d_did, d_said, d_seen = tf.split(d_read, 3, axis=1)
+    d_read_did, d_read_said, d_read_seen = tf.split(d_read, 3, axis=1)
 
     def step(index: tf.Tensor, now: Callable[[tf.Tensor], tf.Tensor], d: Named) -> Any:
         was = {name: values.read(index) for name, values in kept.items()}
@@ -105,15 +113,15 @@ def _backward(
             **weights.for_lstm(),
         )
         by_said, by_seen, by_before = (lstm.dicfo @ kernel for kernel in to_read)
-        seen = by_seen + now(d_seen)
+        d_seen = by_seen + now(d_read_seen)
         grid = slopes(
-            seen, was["grid_weights"], was["grid_mixed"], was["view"], weights.grid_energy
+            d_seen, was["grid_weights"], was["grid_mixed"], was["view"], weights.grid_energy
         )
-        sought = tf.raw_ops.TanhGrad(y=was["sought"], dy=grid.query @ to_sought)
-        asked_before, asked_said = (sought @ kernel for kernel in to_asked)
-        said = by_said + asked_said + now(d_said)
+        d_sought = tf.raw_ops.TanhGrad(y=was["sought"], dy=grid.query @ to_sought)
+        asked_before, asked_said = (d_sought @ kernel for kernel in to_asked)
+        d_said = by_said + asked_said + now(d_read_said)
         command = slopes(
-            said,
+            d_said,
             was["command_weights"],
             was["command_mixed"],
             was["commands"],
@@ -126,20 +134,21 @@ def _backward(
             "command_energy": d["command_energy"] + command.energy,
             "grid_energy": d["grid_energy"] + grid.energy,
         }
-        if schedule.recursive:
-            one_use = (tf.expand_dims(x, 1) for x in (was["grid_weights"], seen))
-            seen = as_values(*one_use) + grid.keys
-        else:
-            carried["views"] = d["views"] + grid.keys
-        return carried, (lstm.dicfo, grid.query, sought, command.query, said, seen)
+        found = {"gates": lstm.dicfo, "sought": d_sought, "said": d_said}
+        found |= {"grid_query": grid.query, "command_query": command.query}
+        if not schedule.recursive:
+            return carried | {"views": d["views"] + grid.keys}, found | {"seen": d_seen}
+        one_use = (tf.expand_dims(x, 1) for x in (was["grid_weights"], d_seen))
+        return carried, found | {"views": as_values(*one_use) + grid.keys}
 
     start = {
         name: tf.zeros_like(getattr(weights, name)) for name in ("command_energy", "grid_energy")
     }
     start |= {name: values[:0] for name, values in by_row.items()}
-    names = ("gates", "grid_query", "sought", "command_query", "said", "seen")
+    names: tuple[str, ...] = ("gates", "sought", "said", "grid_query", "command_query")
+    names += ("views" if schedule.recursive else "seen",)
     d, each = _loop(schedule.going, step, start, names, backwards=True)
-    gates, grid_query, sought, command_query, said, seen = (each[name].concat() for name in names)
+    d |= {name: steps.concat() for name, steps in each.items()}
 
     def by_example(packed: tf.Tensor) -> tf.Tensor:
         shape = [schedule.going[0], tf.size(schedule.going), tf.shape(packed)[1]]
@@ -148,21 +157,23 @@ def _backward(
     def over_steps(attention: str, d_contexts: tf.Tensor) -> tf.Tensor:
         return as_values(by_example(_packed(kept[attention])), by_example(d_contexts))
 
+    if not schedule.recursive:
+        d["views"] += over_steps("grid_weights", d["seen"])
     before = _packed(kept["before"])
     found = Inputs(
-        did=d_did + tf.matmul(gates, weights.lstm_kernel[:width], transpose_b=True),
+        did=d_read_did + tf.matmul(d["gates"], weights.lstm_kernel[:width], transpose_b=True),
         start=d["hidden"] + d["cell"],
-        commands=d["commands"] + over_steps("command_weights", said),
-        views=seen if schedule.recursive else d["views"] + over_steps("grid_weights", seen),
+        commands=d["commands"] + over_steps("command_weights", d["said"]),
+        views=d["views"],
         weights=Weights(
-            command_query=_over_rows(before, command_query),
+            command_query=_over_rows(before, d["command_query"]),
             command_energy=d["command_energy"],
-            sought_kernel=_over_rows(_packed(kept["asked"]), sought),
-            sought_bias=tf.reduce_sum(sought, 0),
-            grid_query=_over_rows(_packed(kept["sought"]), grid_query),
+            sought_kernel=_over_rows(_packed(kept["asked"]), d["sought"]),
+            sought_bias=tf.reduce_sum(d["sought"], 0),
+            grid_query=_over_rows(_packed(kept["sought"]), d["grid_query"]),
             grid_energy=d["grid_energy"],
-            lstm_kernel=tf.concat([_over_rows(read, gates), _over_rows(before, gates)], 0),
-            lstm_bias=tf.reduce_sum(gates, 0),
+            lstm_kernel=tf.concat([_over_rows(x, d["gates"]) for x in (read, before)], 0),
+            lstm_bias=tf.reduce_sum(d["gates"], 0),
         ),
     )
     shaped: Inputs = tf.nest.map_structure(lambda d, x: tf.ensure_shape(d, x.shape), found, given)
@@ -191,7 +202,11 @@ def _loop(
         index = steps - 1 - done if backwards else done
         first, last = firsts[index], firsts[index] + going[index]
         carried, given = step(index, lambda packed: packed[first:last], carried)
-        return done + 1, carried, [a.write(index, x) for a, x in zip(lists, given, strict=True)]
+        return (
+            done + 1,
+            carried,
+            [a.write(index, given[n]) for a, n in zip(lists, names, strict=True)],
+        )
 
     lists = [
         tf.TensorArray(tf.float32, steps, clear_after_read=False, infer_shape=False) for _ in names

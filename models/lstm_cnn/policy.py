@@ -12,6 +12,7 @@ from worldstep.data.worlds.base import END, World
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.policy import IMPOSSIBLE, NO_ACTION, Memory, Policy
 
+_SERVED_ROWS = 1024  # many, as each batch ends with a run of steps for a few long examples
 _OBJECT_CHANNELS = 4
 _OBJECT_SCORE = 6.0  # an object's lead over an empty cell, before the tanh and the softmax
 
@@ -39,14 +40,13 @@ class AdditiveAttention(layers.Layer):
 
 
 class LstmCnn(Policy):
-    serving_batch = 1024  # each batch ends with many steps for a few long examples
-
     def __init__(
         self, config: LstmCnnConfig, world: World, words: int, actions: Sequence[int]
     ) -> None:
         """`words` counts the input tokens; `actions` are those that training shows, but for END."""
         super().__init__(name="lstm_cnn")
         self.recursive = config.recursive
+        self.serving_batch = max(1, _SERVED_ROWS // config.beam)
         self.world, self._words = world, words
         self._bits = tuple(  # one input channel for each value of each visible field
             (index, value + 1)
@@ -118,7 +118,7 @@ class LstmCnn(Policy):
         return [self.word_embedding.embeddings]
 
     def attend_to_objects(self) -> None:
-        """Sets a few first weights so that cells with objects draw the grid's attention.
+        """Sets a few initial weights so that cells with objects draw the grid's attention.
 
         From even attention over a large grid, it learns to read blurred positions from the empty
         cells, and is slow to start telling the objects apart.
@@ -126,7 +126,7 @@ class LstmCnn(Policy):
         narrow, key = self.convolutions[0].kernel, self.grid_attention.key.kernel
         by_bit, by_channel = narrow.numpy(), key.numpy()
         count = min(_OBJECT_CHANNELS, by_bit.shape[3])
-        # Every object has exactly one value of the first field.
+        # An object is whatever has a value in the first visible field.
         by_bit[0, 0, :, :count] = [[field == self._bits[0][0]] for field, _ in self._bits]
         energy = self.grid_attention.energy.kernel.numpy()[:, 0]
         by_channel[:count] = energy / (energy @ energy) * _OBJECT_SCORE / count

@@ -47,6 +47,7 @@ def shown(table: Table, results: Results) -> tuple[list[tables.Table], list[str]
         f"Ours: {', '.join(dict.fromkeys(run['preset'] for run in runs))}, for {steps} steps. "
         "Weights are those that were best on dev's labels, or for a compact model the last.",
     ] * bool(runs)
+    notes += [table.cpu_note] * any(not run["preset"].endswith("-paper") for run in runs)
     notes += [] if synthetic else [f"Published: {table.source}."]
     notes += [_ORDER_NOTE] * bool(results["order"])
     notes += dict.fromkeys(tables.data_note(run["data"]) for run in runs)

@@ -39,6 +39,7 @@ class Table:
     cpu_batch_sizes: Mapping[str, int] = field(default_factory=dict)  # by dataset
     # For each dataset, the names that its folder may have within `--data`.
     folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    cpu_note: str = ""  # where those settings depart from the paper's method
 
     @property
     def datasets(self) -> list[str]:
@@ -104,6 +105,7 @@ _GSCAN = Table(
         "gscan": ("compositional", "compositional_splits", "gscan"),
         "gscan-length": ("length", "target_length_split", "gscan-length"),
     },
+    cpu_note="Unlike the paper, CPU scale defaults to Muon, no dropout and model.objects_first.",
 )
 
 TABLES = {table.name: table for table in (_SCONE, _GSCAN)}

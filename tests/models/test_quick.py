@@ -11,6 +11,7 @@ from prepared import BASELINE, RECURSIVE, records, untrained
 from worldstep.models.lstm_cnn.quick_grid import QuickGrid, dropped_out
 from worldstep.models.lstm_cnn.sparse_convolution import SparseConvolution
 from worldstep.models.policy import NO_ACTION, only_legal
+from worldstep.models.search import Beam
 from worldstep.models.task import Forced, log_likelihoods
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.feeding import batches
@@ -89,6 +90,17 @@ def test_it_decodes_as_the_plain_loop_does_and_stops_at_the_cap(config):
     names = [[task.world.action_names[action] for action in row if action] for row in plain]
     assert [text.decode() for text in quick.actions.numpy()[:, 0]] == list(map(",".join, names))
     assert max(map(len, names)) == 120
+
+
+def test_its_beam_finds_the_plain_loops_turn():
+    task = untrained(replace(RECURSIVE, beam=3), "gscan")
+    task.rollout = replace(task.rollout, cap=9)
+    state = mixed_batch(task, "gscan", size=2)["states"][:, 0]
+    said = tf.constant(["push a circle", "walk to a square"])
+    quick = task.follow(state, said[:, None], tf.ones([2, 1], tf.bool), tf.constant(False))
+    loop = replace(task.rollout, search=Beam(3))
+    best = loop.finish(loop.begin(task.tokens(said), state)).log_probability[::3]
+    np.testing.assert_allclose(np.log(quick.confidence[:, 0]), best, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("rows", "columns", "size"), [(6, 6, 7), (1, 7, 4), (3, 3, 13), (1, 1, 1)])
