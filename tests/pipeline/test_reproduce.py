@@ -104,6 +104,14 @@ def test_the_gscan_table_has_its_controls():
     }
 
 
+@pytest.mark.parametrize(("scale", "departs"), [("cpu", True), ("paper", False)])
+def test_a_start_that_is_not_the_papers_is_owned_up_to(tmp_path, trained, scale, departs):
+    cells = running.plan(GSCAN, None, scale, seeds=1, rows=["rd"], datasets=["gscan"])
+    assert cells[0].config.model.objects_first == departs
+    found = results.gather(GSCAN, running.run_cells(cells, str(tmp_path), tfx=False))
+    assert any("objects_first" in note for note in results.shown(GSCAN, found)[1]) == departs
+
+
 def test_means_and_deviations_stand_beside_the_published_ones(data, tmp_path, trained):
     (scores, by_step, order), _ = table(data, tmp_path)
     assert scores[1] == [
