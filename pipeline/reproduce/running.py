@@ -110,8 +110,6 @@ def _preset(
     if scale == "paper":
         return f"{dataset}-{row.model}-paper", {**row.settings}
     scaled = {**table.cpu_settings, **(table.cpu_settings_for_files if from_files else {})}
-    if dataset in table.cpu_batch_sizes:
-        scaled["train.batch_size"] = table.cpu_batch_sizes[dataset]
     return f"{dataset}-{row.model}", scaled | {**row.settings}
 
 

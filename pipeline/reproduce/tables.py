@@ -36,10 +36,9 @@ class Table:
     paper_seeds: int
     cpu_settings: Mapping[str, Any] = field(default_factory=dict)
     cpu_settings_for_files: Mapping[str, Any] = field(default_factory=dict)
-    cpu_batch_sizes: Mapping[str, int] = field(default_factory=dict)  # by dataset
     # For each dataset, the names that its folder may have within `--data`.
     folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    cpu_note: str = ""  # where those settings depart from the paper's method
+    cpu_note: str = ""  # where CPU scale departs from the paper's method
 
     @property
     def datasets(self) -> list[str]:
@@ -91,16 +90,6 @@ _GSCAN = Table(
         Row("rd-random", "rd", GSCAN_TABLE["rd-random"], _RANDOM),
     ),
     paper_seeds=3,
-    cpu_settings={
-        "model.objects_first": True,
-        "train.steps": 4000,
-        "train.optimizer": "muon",
-        "train.learning_rate": 3e-3,
-        "train.cooldown": 0.6,
-        "train.buckets": False,
-        "train.validate_every": 1000,
-    },
-    cpu_batch_sizes={"gscan": 96, "gscan-length": 40},  # a state there has four times the cells
     folders={
         "gscan": ("compositional", "compositional_splits", "gscan"),
         "gscan-length": ("length", "target_length_split", "gscan-length"),

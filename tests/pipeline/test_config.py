@@ -34,11 +34,15 @@ def test_every_preset_loads_and_survives_config_json(name, tmp_path):
 @pytest.mark.parametrize("name", [n for n in built_in_presets() if not n.endswith("-paper")])
 def test_a_presets_cost_is_the_one_that_was_measured(name):
     folder, config = Path(__file__).parents[2] / "benchmarks/results", load_config(name)
-    if (folder / f"{name}.json").exists():
+    if config.model.kind == "lstm_cnn" and name != "demo":
+        row = name.removeprefix(f"{config.dataset}-")
+        cell = json.loads((folder / f"gscan/{row}.{config.dataset}.json").read_text())
+        results, seconds = [{"config": cell["first_config"]}], cell["wall_seconds"]
+        assert all(cell["first_config"][key] == asdict(config)[key] for key in ("model", "train"))
+    elif (folder / f"{name}.json").exists():
         results = [json.loads((folder / f"{name}.json").read_text())]
-        timed = results[0]["train"]
-        untimed_seconds = timed["seconds"] * (config.train.steps / timed["steps"] - 1)
-        seconds = results[0]["wall_seconds"] + untimed_seconds
+        seconds = results[0]["wall_seconds"]
+        assert results[0]["train"]["steps"] == config.train.steps
     else:
         results = [json.loads(p.read_text()) for p in folder.glob(f"compact/{name}.seed*.json")]
         seconds = statistics.mean(result["train_and_export_seconds"] for result in results)
