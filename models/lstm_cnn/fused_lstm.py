@@ -29,6 +29,8 @@ def fused_weights(cell: layers.LSTMCell) -> tuple[tf.Tensor, tf.Tensor]:
 def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
     """`inputs` is [steps, batch, width]."""
     start, (kernel, bias) = tf.zeros([tf.shape(inputs)[1], cell.units]), fused_weights(cell)
+    if inputs.shape[2] % 2:  # with an odd batch too, the kernel would log a warning at each call
+        inputs, kernel = tf.pad(inputs, [[0, 0], [0, 0], [1, 0]]), tf.pad(kernel, [[1, 0], [0, 0]])
     no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([cell.units]))
     # BlockLSTMV2 has Keras's order of gates, but TensorFlow differentiates it in this one's.
     return tf.raw_ops.BlockLSTM(

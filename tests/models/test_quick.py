@@ -38,7 +38,11 @@ def plain_loop(task, batch, policy=None):
 
 @pytest.mark.parametrize(
     ("config", "dataset"),
-    [(RECURSIVE, "gscan"), (replace(BASELINE, kernel=13), "gscan"), (RECURSIVE, "alchemy")],
+    [
+        (RECURSIVE, "gscan"),
+        (replace(BASELINE, kernel=13, word_width=5), "gscan"),
+        (RECURSIVE, "alchemy"),
+    ],
 )
 def test_it_gives_the_plain_loops_logits_and_gradients(config, dataset):
     task = untrained(config, dataset)
