@@ -26,12 +26,16 @@ def fused_weights(cell: layers.LSTMCell) -> tuple[tf.Tensor, tf.Tensor]:
     return _reordered(tf.concat([cell.kernel, cell.recurrent_kernel], 0)), _reordered(cell.bias)
 
 
+def no_peepholes(units: int) -> dict[str, tf.Tensor]:
+    """The fused kernels ask for these weights even when they do not use them."""
+    return dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([units]))
+
+
 def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
     """`inputs` is [steps, batch, width]."""
     start, (kernel, bias) = tf.zeros([tf.shape(inputs)[1], cell.units]), fused_weights(cell)
     if inputs.shape[2] % 2:  # with an odd batch too, the kernel would log a warning at each call
         inputs, kernel = tf.pad(inputs, [[0, 0], [0, 0], [1, 0]]), tf.pad(kernel, [[1, 0], [0, 0]])
-    no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros([cell.units]))
     # BlockLSTMV2 has Keras's order of gates, but TensorFlow differentiates it in this one's.
     return tf.raw_ops.BlockLSTM(
         seq_len_max=tf.shape(inputs, tf.int64)[0],
@@ -42,7 +46,7 @@ def _hidden_states(cell: layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
         b=bias,
         forget_bias=0.0,
         cell_clip=-1.0,
-        **no_peepholes,
+        **no_peepholes(cell.units),
     ).h
 
 

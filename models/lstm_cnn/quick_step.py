@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from worldstep.models.lstm_cnn.attention import Attended, attend
-from worldstep.models.lstm_cnn.fused_lstm import fused_weights
+from worldstep.models.lstm_cnn.fused_lstm import fused_weights, no_peepholes
 from worldstep.models.lstm_cnn.policy import LstmCnn
 
 
@@ -27,8 +27,8 @@ class Weights(NamedTuple):
         return Weights(*map(tf.convert_to_tensor, found))
 
     def for_lstm(self) -> dict[str, Any]:
-        no_peepholes = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros(self.sought_bias.shape))
-        return no_peepholes | {"w": self.lstm_kernel, "b": self.lstm_bias, "use_peephole": False}
+        own = {"w": self.lstm_kernel, "b": self.lstm_bias, "use_peephole": False}
+        return own | no_peepholes(self.sought_bias.shape[0])
 
 
 class Step(NamedTuple):
