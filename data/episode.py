@@ -1,6 +1,7 @@
 """The episode that every reader and generator yields, and a model's prediction for it."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from worldstep.data.errors import InputError, excerpt
@@ -68,6 +69,9 @@ class Episode:
             fields["tags"] = self.tags
         return fields
 
+    def _repr_html_(self) -> str:
+        return _as_html(self, self.instructions, self.states, self.actions)
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -78,13 +82,40 @@ class Prediction:
         states: The state after each turn, or None where the model gave no valid state.
         actions: The actions taken in each turn, or None if the model does not act.
         confidence: The model's probability for each turn's answer.
+        abstained: Whether each turn was left undone for its low confidence, if that was asked for.
+        unknown_words: The words of each instruction that the model does not know.
     """
 
     id: str
     states: list[str | None] = field(default_factory=list)
     actions: list[list[str]] | None = None
     confidence: list[float] | None = None
+    abstained: list[bool] | None = None
+    unknown_words: list[list[str]] | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the prediction as one line of a predictions file holds it."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        values = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        if not any(self.unknown_words or ()):
+            del values["unknown_words"]
+        return {name: value for name, value in values.items() if value is not None}
+
+    def answering(self, episode: Episode) -> "Prediction":
+        """Remembers the episode, so that a notebook can draw the two together."""
+        object.__setattr__(self, "_episode", episode)
+        return self
+
+    def _repr_html_(self) -> str | None:
+        if (episode := getattr(self, "_episode", None)) is None:
+            return None
+        sure = [f" (confidence {value:.2f})" for value in self.confidence or ()]
+        captions = map("".join, zip_longest(episode.instructions, sure, fillvalue=""))
+        actions = [None] * len(self.states) if self.actions is None else self.actions
+        return _as_html(episode, list(captions), self.states, actions)
+
+
+def _as_html(episode: Episode, *turns: Any) -> str:
+    from worldstep.data.pictures.render import story_html
+    from worldstep.data.worlds.registry import LOADED
+
+    return story_html(LOADED.get(episode.world), episode.state, *turns)

@@ -33,6 +33,18 @@ class Alchemy(World):
         *(Action("mix", (beaker,)) for beaker in range(BEAKERS)),
     )
     example_state = "1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy"
+    example_instructions = (
+        "pour the green one into the last beaker",
+        "mix it",
+        "throw out one unit of purple",
+    )
+    description = (
+        "Seven beakers stand in a row, and each holds up to four units of liquid. A beaker is "
+        "written with one letter for each unit, from the bottom up, or as _ if it is empty: y is "
+        "yellow, g green, p purple, o orange, r red and b brown. Draining takes units off the top. "
+        "Pouring moves all of one beaker into another, top unit first. Mixing turns every unit of "
+        "a beaker brown."
+    )
     symmetries = (COLOURS[:-1],)
 
     def allows(self, state: Array, moves: Moves) -> Array:

@@ -1,6 +1,7 @@
 """What every world declares, and the behaviour that they share."""
 
 import abc
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -97,6 +98,8 @@ class World(abc.ABC):
         symmetries: Groups of values that can be permuted, in states and instructions together.
         mirror_words: Pairs of words that swap when the row is reversed, such as left and right.
         order_words: Words that count from one end. An instruction with one is never mirrored.
+        description: A few sentences on the states and the rules, for a language model's prompt.
+        example_instructions: Instructions that can be given in turn from `example_state`.
     """
 
     name: str
@@ -111,6 +114,8 @@ class World(abc.ABC):
     symmetries: tuple[tuple[str, ...], ...] = ()
     mirror_words: tuple[tuple[str, str], ...] = ()
     order_words: tuple[str, ...] = ()
+    description: str = ""
+    example_instructions: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def transition(self, state: Array, move: Moves) -> Array:
@@ -145,6 +150,16 @@ class World(abc.ABC):
         after = self.transition(state, self._moves(state, action))
         after = either(acts, after, state)
         return after.astype(state.dtype, copy=False) if xp is np else after
+
+    def play(self, state: State, actions: Sequence[str]) -> list[State]:
+        """Returns one state and the state after each action. An illegal one raises `InputError`."""
+        states = [state]
+        for name in actions:
+            action = self.action_id(name)
+            if not self.legal(states[-1][None])[0, action]:
+                raise InputError(f"{name!r} is not legal in {excerpt(self.format(states[-1]))}")
+            states.append(self.apply(states[-1][None], np.array([action], np.int32))[0])
+        return states
 
     def successors(self, state: State) -> tuple[State, State, State]:
         """Tries every legal action of NumPy states. Returns the rows, actions and next states."""
@@ -200,6 +215,11 @@ class World(abc.ABC):
     def format_predicted(self, state: Array, codec: "GraphCodec") -> Array:
         """Writes the states that `apply` led to as text, string[batch], inside a graph."""
         return codec.format(state)
+
+    def _repr_html_(self) -> str:
+        from worldstep.data.pictures.render import svg
+
+        return svg(self, self.parse(self.example_state))
 
     @cached_property
     def _action_ids(self) -> dict[str, int]:

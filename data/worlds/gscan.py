@@ -38,6 +38,23 @@ class Gscan(World):
     layout: Grid = Grid(_WORDS)
     moves = tuple(map(Action, ("walk", "turn left", "turn right", "push", "pull", "stay")))
     example_state = "grid:6 agent:0,2,east 1,5:green,square,1 4,3:red,circle,3"
+    example_instructions: tuple[str, ...] = (
+        "push the red circle",
+        "walk to a green square while zigzagging",
+    )
+    description = (
+        "An agent stands on a square grid. Cells are written as row,column from 0,0 at the top "
+        "left, so east is the next column and south the next row. An object is written as "
+        "colour,shape,size. Small and big compare the objects that otherwise fit. The agent walks "
+        "to an object along its row first and then along the column, and objects do not obstruct "
+        "it. It turns round with two left turns. It pushes an object forwards, or pulls it "
+        "backwards, until a wall or another object is in the way. Sizes 3 and 4 take two pushes or "
+        "pulls for each cell, and + marks the first. Hesitantly means stay after each walk, push "
+        "or pull. While spinning means four left turns before each of those, and before any turn "
+        "that leads to it. Cautiously means turn left, right, right and left directly before "
+        "each. While zigzagging means that it alternates between across and up or down, until it "
+        "is in line with the object."
+    )
     max_actions = 120
     scored_by = "actions"
     phrases: tuple[str, ...] = ADVERBS[2:]

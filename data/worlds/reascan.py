@@ -39,6 +39,14 @@ class Reascan(Gscan):
         "grid:6 agent:0,0,east 0,4:yellow,box,2 1,1:green,circle,2 1,4:red,square,1 "
         "3,2:blue,box,3 4,0:blue,circle,3 4,3:red,square,2 5,5:yellow,cylinder,4"
     )
+    example_instructions = (
+        "walk to the circle that is in the same row as a red square that is inside of a big box",
+        "push the cylinder that is in the same color as a box",
+    )
+    description = (
+        f"{Gscan.description} A box is written in its top left cell, and covers as many rows and "
+        "columns as its size. It never moves, and is never in the way."
+    )
     phrases = ()
 
     def valid(self, state: Array) -> Array:

@@ -19,6 +19,8 @@ BUILT_IN: dict[str, World] = {w.name: w for w in (Alchemy(), Scene(), Tangrams()
 TEXT = TextWorld()  # It stands apart, as any text is its state and any file's name may hold "text".
 BY_NAME = BUILT_IN | {TEXT.name: TEXT}
 
+LOADED = dict(BY_NAME)  # With the users' own, once they are asked for. An episode has only a name.
+
 MAX_FIELD_VALUES = 255  # records keep a field in one byte
 
 
@@ -39,7 +41,9 @@ def get_world(spec: str) -> World:
         world = getattr(importlib.import_module(module_name), class_name)()
     except (ImportError, AttributeError, SyntaxError, TypeError) as error:
         raise InputError(f"cannot load the world {spec!r}: {error}") from None
-    return check_declared(world, spec)
+    checked = check_declared(world, spec)
+    LOADED[checked.name] = checked
+    return checked
 
 
 def check_declared(world: object, spec: str) -> World:

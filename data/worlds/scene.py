@@ -34,6 +34,17 @@ class Scene(World):
         *(Action("swap hats", pair) for pair in combinations(range(PLACES), 2)),
     )
     example_state = "1:__ 2:__ 3:ry 4:__ 5:__ 6:__ 7:g_ 8:__ 9:__ 10:__"
+    example_instructions = (
+        "a man in blue appears to the left of the man in red",
+        "he takes the yellow hat",
+        "the man in green moves to the far right",
+    )
+    description = (
+        "A stage has ten places, from left to right. A place is written as the colour of a "
+        "person's shirt and then of their hat, with _ for no hat and __ for nobody: y is yellow, "
+        "g green, p purple, o orange, r red and b blue. A person can appear in an empty place, "
+        "without a hat. A person can leave, or move to an empty place. Two people can swap hats."
+    )
     symmetries = (COLOURS,)
     mirror_words = (("left", "right"), ("leftmost", "rightmost"))
     order_words = (*ORDINALS, *SHORT_ORDINALS, "last")

@@ -29,6 +29,16 @@ class Tangrams(World):
         ),
     )
     example_state = "1:0 2:1 3:2 4:3 5:4"
+    example_instructions = (
+        "remove the second figure",
+        "swap the first and last figures",
+        "put back the one from step 1, in the middle",
+    )
+    description = (
+        "Up to five different figures, named 0 to 4, stand in a row without gaps. A figure can be "
+        "removed, and those after it then move up. Two figures can be swapped. A figure that was "
+        "removed can be inserted at any place."
+    )
     symmetries = (_NAMES,)
 
     def valid(self, state: Array) -> Array:

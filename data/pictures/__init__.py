@@ -1,0 +1,1 @@
+"""Draws states as SVG, for the playground, the report and notebooks."""
