@@ -19,7 +19,7 @@ class TurnHistory(NamedTuple):
     past_actions: tf.Tensor  # int32[batch, turns], NO_ACTION before the episode began
 
     @staticmethod
-    def empty(state: tf.Tensor, turns: int) -> "TurnHistory":
+    def empty(state: tf.Tensor, turns: Any) -> "TurnHistory":
         states = tf.zeros_like(tf.tile(state[:, None], [1, turns, 1, 1]))
         return TurnHistory(states, tf.fill([tf.shape(state)[0], turns], NO_ACTION))
 
@@ -41,6 +41,7 @@ class Policy(keras.Model):
     serving_batch = 512  # The most episodes that are worth decoding at once.
     any_size = False  # If True, the limit on a turn's actions grows with the grid.
     history_length = 0  # The number of earlier turns that its cache holds.
+    recalls = False  # If True, `start_turn` is given every earlier turn when decoding.
 
     @abc.abstractmethod
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:

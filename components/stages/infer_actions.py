@@ -112,7 +112,7 @@ def _train_search_policy(run: RunContext, number: int, records: Records) -> Poin
     seed, steps = (config.seed + number) % 2**31, config.latent.steps
     keras.utils.set_random_seed(seed)
     with strategy.scope():
-        model = replace(config.model, members=1)
+        model = replace(config.model, members=1, segment=False)
         task = PointerTask(model, run.world, records.manifest)
     train = replace(config.train, steps=steps, validate_every=steps, keep="last")
     places = (os.path.join(records.folder, name) for name in ("logs", "checkpoints"))

@@ -40,7 +40,7 @@ class DatasetSpec:
 
 
 # Every generator accepts the other fields of `GeneratorOptions`.
-OPTIONAL = ("shots", "random_headings", "turns")
+OPTIONAL = ("shots", "random_headings", "turns", "varied")
 
 _CAUTIOUSLY = FewShot("adverb_1", "cautiously")
 
@@ -49,7 +49,7 @@ def _scone(world: str) -> DatasetSpec:
     return DatasetSpec(
         world=world,
         generator=functools.partial(SconeDataset, world),
-        options=("turns",),
+        options=("turns", "varied"),
         folder_names=(world,),
         offers=OFFERS[world],
         synthetic_limit=SIZES["train"],

@@ -35,7 +35,9 @@ class DataConfig(GeneratorOptions):
 
     @property
     def generator_options(self) -> GeneratorOptions:
-        return GeneratorOptions(**{f.name: getattr(self, f.name) for f in fields(GeneratorOptions)})
+        """Those of a wholly generated dataset. `varied` is only for the `synthetic` episodes."""
+        names = (field.name for field in fields(GeneratorOptions) if field.name != "varied")
+        return GeneratorOptions(**{name: getattr(self, name) for name in names})
 
 
 class Fingerprints(NamedTuple):
@@ -61,7 +63,9 @@ class Source:
             for reader in range(readers)
         ]
         if read and self.config.synthetic:
-            options = GeneratorOptions(self.config.seed, train_limit=self.config.synthetic)
+            options = GeneratorOptions(
+                self.config.seed, train_limit=self.config.synthetic, varied=self.config.varied
+            )
             return [*read, GeneratedPart(self.dataset, options, "train", 0, SYNTHETIC_CHUNK)]
         if read:
             return read
@@ -82,7 +86,9 @@ class Source:
 
     def fingerprints(self) -> Fingerprints:
         if not self.taken:
-            return Fingerprints(*[_digest(self.dataset, asdict(self.config.generator_options))] * 2)
+            options = asdict(self.config.generator_options)
+            del options["varied"]  # It is always false, and stored fingerprints lack it.
+            return Fingerprints(*[_digest(self.dataset, options)] * 2)
         contents = {part.split: "".join(map(files.digest, part.paths)) for part in self.taken}
         # Without a dev file, the seed may decide what dev is.
         selecting = _digest(contents["train"], contents.get("dev", self.config.seed))
@@ -91,6 +97,8 @@ class Source:
             pool = contents.get(few_shot.split) if few_shot else None
             drawn = self.config.shots, self.config.synthetic, self.config.seed, pool
             selecting = _digest(selecting, drawn)
+        if self.config.synthetic and self.config.varied:
+            selecting = _digest(selecting, "varied")
         if self.config.random_headings:
             selecting = _digest(selecting, "random headings", self.config.seed)
         return Fingerprints(selecting, _digest(selecting, contents))

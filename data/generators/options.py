@@ -19,6 +19,7 @@ class GeneratorOptions(Section):
     shots: Count = 1  # gscan: "cautiously" examples moved into train
     random_headings: Flag = False  # gscan, gscan-length
     turns: Annotated[Positive, Field(le=MAX_TURNS)] = 5  # the SCONE worlds, text
+    varied: Flag = False  # the SCONE worlds: more wordings, and more turns in most episodes
 
     def limit(self, split: str) -> int | None:
         return self.train_limit if split == "train" else self.eval_limit

@@ -44,11 +44,6 @@ def host_words(sentences: Sequence[str], phrases: Sequence[str]) -> dict[str, li
     return {line: [w.decode() for w in row] for line, row in zip(distinct, rows, strict=True)}
 
 
-def vocabulary(sentences: Sequence[str], phrases: Sequence[str]) -> set[str]:
-    words = split_words(tf.constant(sentences, tf.string), phrases).flat_values
-    return {word.decode() for word in tf.unique(words).y.numpy()}
-
-
 class Tokenizer:
     """Ids are the special tokens, `reserved`, the words seen often enough, and last `unknown`."""
 

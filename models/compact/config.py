@@ -63,6 +63,9 @@ class PointerConfig(Section):
     ranks: Flag = True  # tells each slot its rank among the slots that are like it
     mirror: Flag = True  # trains on reversed rows too, if the world has `mirror_words`
     misfits: Fraction = 0.15  # the share of a batch that gets a wrong instruction, as negatives
+    impossible: Fraction = 0.1  # the share that is altered to be impossible, or nonsense
+    spelling: Flag = True  # reads an unknown word as a known one that is one slip away
+    segment: Flag = True  # learns to split an instruction that holds several steps
     noise: Fraction = 0.05  # the share of the labels that are assumed to be wrong
     dropout: Fraction = 0.2
     word_dropout: Fraction = 0.1

@@ -16,7 +16,7 @@ class Ensemble(Policy):
         self.members = list(members)
         first = members[0]
         self.recursive, self.history_length = first.recursive, first.history_length
-        self.serving_batch = first.serving_batch
+        self.serving_batch, self.recalls = first.serving_batch, first.recalls
 
     def ensemble_members(self) -> list[Policy]:
         return list(self.members)
@@ -27,8 +27,14 @@ class Ensemble(Policy):
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
         return _joined([member.encode_instruction(tokens, training) for member in self.members])
 
-    def initial_cache(self, state: tf.Tensor, past: TurnHistory, training: bool) -> Cache:
-        return _joined([member.initial_cache(state, past, training) for member in self.members])
+    def start_turn(
+        self, encoded: Cache, state: tf.Tensor, past: TurnHistory, training: bool
+    ) -> Cache:
+        caches = [
+            member.start_turn(_of_member(encoded, index), state, past, training)
+            for index, member in enumerate(self.members)
+        ]
+        return _joined(caches)
 
     def encode_state(self, state: tf.Tensor, training: bool) -> tf.Tensor:
         return self.members[0].encode_state(state, training)

@@ -5,9 +5,10 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from worldstep.data.records.tokenizer import PAD, Tokenizer
+from worldstep.data.records.tokenizer import PAD
 from worldstep.models.compact.blocks import Block, normalised, on_tokens
 from worldstep.models.compact.config import PointerConfig
+from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import IMPOSSIBLE, Cache
 
@@ -22,16 +23,17 @@ class InstructionEncoder(layers.Layer):
     A value's own name is linked in advance. The rest of the lexicon, numbers included, is learned.
     """
 
-    def __init__(self, config: PointerConfig, tables: RowTables, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, config: PointerConfig, tables: RowTables, tokenizer: PointerTokenizer
+    ) -> None:
         super().__init__(name="instruction_encoder")
         self._link, self._values = config.link, tables.values
         words = [*tokenizer.words, ""]  # the last is the unknown one
         # Interchangeable values share one embedding. Only their links tell them apart.
         shared = [tables.representative(word) if config.link else word for word in words]
         self._embedded_as = np.array([tokenizer.ids.get(w, tokenizer.unknown) for w in shared])
-        numbers = max(tables.slots, tables.counts, config.history)
         named = [[False, *(word == name for name in tables.names)] for word in words]
-        self._known = np.pad(np.array(named, np.float32), [(0, 0), (0, numbers)])
+        self._known = np.pad(np.array(named, np.float32), [(0, 0), (0, tokenizer.largest)])
 
         normal = keras.initializers.RandomNormal(stddev=0.5)
         self.words = layers.Embedding(len(words), config.width, normal, name="words")
@@ -49,6 +51,7 @@ class InstructionEncoder(layers.Layer):
         self.built = True
 
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
+        """Takes each token's row in the embedding."""
         present = tf.cast(tokens != PAD, tf.float32)[:, :, None]
         blocked = tf.where(tokens != PAD, 0.0, IMPOSSIBLE)
         words = self.words(tf.gather(self._embedded_as.astype(np.int32), tokens))

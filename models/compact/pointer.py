@@ -4,35 +4,45 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from worldstep.data.records.tokenizer import Tokenizer
 from worldstep.data.worlds.arrays import either
 from worldstep.models.compact.action_head import ActionHead
 from worldstep.models.compact.blocks import Block, normalised, on_tokens
 from worldstep.models.compact.config import PointerConfig
 from worldstep.models.compact.instruction_encoder import InstructionEncoder
+from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
+from worldstep.models.compact.recall import Recall
 from worldstep.models.compact.row_features import RowFeatures
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
+_UNCOUNTED = 10**6  # a step number that no instruction names
 _OFF_CENTRE = 2  # slots further from the middle share a feature
 
 
 class Pointer(Policy):
     """Scores every action of a row world with a small transformer over slots and words.
 
-    docs/compact.md explains each of its inductive biases.
+    docs/compact.md explains each of its inductive biases. `turns` is the most turns that a
+    training example recalls.
     """
 
     serving_batch = 256
     recursive = True  # with the setting off, `step` swaps the states for the first that it recalls
 
     def __init__(
-        self, config: PointerConfig, tables: RowTables, tokenizer: Tokenizer, name: str
+        self,
+        config: PointerConfig,
+        tables: RowTables,
+        tokenizer: PointerTokenizer,
+        turns: int,
+        name: str,
     ) -> None:
         super().__init__(name=name)
-        self.history_length = max(1, config.history)
-        self._config, self._tables = config, tables
+        self._window = max(1, config.history)
+        self.recalls = config.recursive and config.history > 0
+        self.history_length = max(self._window, turns if self.recalls else 0)
+        self._config, self._tables, self._tokenizer = config, tables, tokenizer
         self.instruction_encoder = InstructionEncoder(config, tables, tokenizer)
         self.from_slot = layers.Dense(config.width, name="from_slot")
         self.from_episode = layers.Dense(2 * config.width, name="from_episode")
@@ -40,7 +50,8 @@ class Pointer(Policy):
             Block(config.width, config.heads, config.dropout, f"slots_{index}")
             for index in range(config.slot_layers)
         ]
-        self.head = ActionHead(tables, self.history_length, "head")
+        self.head = ActionHead(tables, self._window, "head")
+        self.recall = Recall(tables)
         self.built = True
 
     def word_weights(self) -> list[keras.Variable]:
@@ -50,26 +61,42 @@ class Pointer(Policy):
         return _RATES.get(variable.name, 1.0)
 
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
-        return self.instruction_encoder.encode_instruction(tokens, training)
+        read = self.instruction_encoder.encode_instruction(self._tokenizer.rows(tokens), training)
+        return read | self.recall.read(read["words"], self._tokenizer.values(tokens))
 
     def encode_state(self, state: tf.Tensor, training: bool) -> tf.Tensor:
         return state
 
-    def initial_cache(self, state: tf.Tensor, past: TurnHistory, training: bool) -> Cache:
-        past = past if self._config.history else TurnHistory.empty(state, self.history_length)
-        return past._asdict() | {"before": state, "step": tf.zeros_like(state[:, 0, 0])}
+    def start_turn(
+        self, encoded: Cache, state: tf.Tensor, past: TurnHistory, training: bool
+    ) -> Cache:
+        past = past if self._config.history else TurnHistory.empty(state, self._window)
+        count = tf.reduce_sum(tf.cast(past.past_actions != NO_ACTION, tf.int32), axis=1)
+        # Turns may have dropped out of a full history, and its step numbers are then unknown.
+        count = tf.where(past.past_actions[:, -1] == NO_ACTION, count, _UNCOUNTED)
+        window = (tf.gather(turns, tf.range(self._window), axis=1) for turns in past)
+        started = {"before": state, "step": tf.zeros_like(count), "count": count}
+        named = self.recall.fetch(encoded["named_steps"], past, count) if self.recalls else {}
+        return encoded | TurnHistory(*window)._asdict() | started | named
 
     def step(
         self, cache: Cache, observation: tf.Tensor, previous: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, Cache]:
         world = self._tables.world
         past, changed = TurnHistory(*map(cache.get, TurnHistory._fields)), {}
+        count = cache["count"]
         if world.max_actions > 1:  # the actions of this turn join the past
             longer, acted = past.after(cache["before"], previous), previous != NO_ACTION
             past = TurnHistory(*(either(acted, *pair) for pair in zip(longer, past, strict=True)))
             changed = past._asdict() | {"before": observation, "step": cache["step"] + 1}
-        seen = (observation, past) if self._config.recursive else _never_updated(observation, past)
-        logits = self._logits(cache, RowFeatures(self._tables, *seen), training)
+            count += cache["step"]
+        if self._config.recursive:
+            features = RowFeatures(self._tables, observation, past, count)
+        else:
+            features = RowFeatures(self._tables, *_never_updated(observation, past))
+        logits = self._logits(cache, features, training)
+        if self.recalls:
+            logits += tf.pad(self.recall.score(cache, observation), [[0, 0], [0, 1]])
 
         # Some labels are wrong. With a floor under every action, training need not explain them.
         legal = mask_illegal(tf.zeros_like(logits), world.legal(observation))

@@ -1,20 +1,28 @@
 """Gives the pointer each turn with its history, and applies its data augmentation."""
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from worldstep.data.records import tfrecord
 from worldstep.data.records.batches import Batch, length_buckets
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.records.tokenizer import STOP, Tokenizer
+from worldstep.data.records.tokenizer import STOP
 from worldstep.data.worlds.arrays import either
 from worldstep.data.worlds.base import World
 from worldstep.models.compact.config import PointerConfig
 from worldstep.models.compact.ensemble import Ensemble
+from worldstep.models.compact.negatives import Negatives
 from worldstep.models.compact.pointer import Pointer
+from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
+from worldstep.models.compact.segmenter import Segmenter
 from worldstep.models.policy import NO_ACTION
 from worldstep.models.policy_task import PolicyTask
+from worldstep.models.task import Answers, ForwardOutput, Totals
+
+_MOST_RECALLED = 32  # turns, in training
+_PREVIOUS_TOKENS = 20  # of the previous instruction, which only the segmenter learns from
 
 
 class PointerTask(PolicyTask):
@@ -22,15 +30,40 @@ class PointerTask(PolicyTask):
 
     def __init__(self, config: PointerConfig, world: World, manifest: Manifest) -> None:
         tables = RowTables(world)
-        mirror_words = [word for pair in world.mirror_words for word in pair]
-        reserved = [*tables.names, *mirror_words, *world.order_words]
-        tokenizer = Tokenizer(manifest.words, world.phrases, reserved, config.min_word_count)
-        policy = Ensemble(
-            [Pointer(config, tables, tokenizer, f"pointer_{i}") for i in range(config.members)]
-        )
-        super().__init__(world, tokenizer, policy, manifest, config.beam)
+        tokenizer = PointerTokenizer(config, tables, manifest.words)
+        turns = min(_MOST_RECALLED, max(manifest.longest["turns"], config.history + 1))
+        self._pointers = [
+            Pointer(config, tables, tokenizer, turns, f"pointer_{i}") for i in range(config.members)
+        ]
+        policy = Ensemble(self._pointers)
+        self.segmenter = policy.segmenter = Segmenter(tokenizer, world)
         self._config, self._tables = config, tables
+        super().__init__(world, tokenizer, policy, manifest, config.beam)
+        self.resources += [tokenizer.speller.table] if tokenizer.speller else []
+        self._negatives = Negatives(tables, tokenizer)
+        # Where a turn can take several actions, the policy itself learns to follow several steps.
+        self._segments = config.segment and self.rollout.cap == 1
         self._last_kept = STOP + len(tables.names)  # word dropout spares the names of values
+
+    def word_weights(self) -> list[keras.Variable]:
+        return [*super().word_weights(), self.segmenter.words.embeddings]
+
+    def added_weights(self) -> list[keras.Variable]:
+        parts: list[keras.Layer] = [self.segmenter, *(pointer.recall for pointer in self._pointers)]
+        return [weight for part in parts for weight in part.weights]
+
+    def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
+        extra = {"penalty": self.segmenter.loss(batch)} if training and self._segments else {}
+        return self.forward(batch, training), extra
+
+    def follow(
+        self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
+    ) -> Answers:
+        if not self._segments:
+            return super().follow(state, instructions, wanted, greedy)
+        steps = self.segmenter.split(instructions)
+        answers = super().follow(state, steps.texts, steps.texts != "", greedy)
+        return steps.merged(answers, tf.shape(instructions))
 
     def examples(self, parsed: Batch) -> Batch:
         """Adds the history. If a turn is one action, buckets go by the instruction's length."""
@@ -45,7 +78,9 @@ class PointerTask(PolicyTask):
         earlier = tf.stack([where[:, :1] + 0 * turn, tf.maximum(turn, 0)], axis=2)
         # A turn whose actions are withheld looks like one that did nothing.
         first = tf.strings.regex_replace(tf.gather_nd(parsed["actions"], earlier), ",.*", "")
+        said = tf.gather_nd(parsed["instructions"], earlier[:, 0])
         return examples | {
+            "previous": tf.where(turn[:, 0] >= 0, said, ""),
             "past_states": tf.where(turn >= 0, tf.gather_nd(parsed["states"], earlier), ""),
             "past_actions": tf.where(turn >= 0, self._action_ids.lookup(first), NO_ACTION),
         }
@@ -62,7 +97,11 @@ class PointerTask(PolicyTask):
             batch["tokens"] = batch["tokens"][:, :length]
         shape = [self.policy.history_length, self._tables.slots, len(self.world.fields)]
         past = tfrecord.unpack(tf.reshape(examples["past_states"], [-1]), 1, *shape[1:])
+        unjoined = tf.pad(batch["tokens"], [[0, 0], [0, _PREVIOUS_TOKENS]])
         return batch | {
+            "joined_tokens": unjoined,  # `augment` replaces these two.
+            "joined_begins": tf.zeros_like(unjoined, tf.float32),
+            "previous": self.tokens(examples["previous"], _PREVIOUS_TOKENS),
             "past_states": tf.reshape(past, [-1, *shape]),
             "past_actions": examples["past_actions"],
         }
@@ -76,20 +115,38 @@ class PointerTask(PolicyTask):
         config, rows = self._config, tf.shape(batch["length"])
         if config.mirror and self.world.mirror_words:
             ordering = np.isin([*self.tokenizer.words, ""], self.world.order_words)
-            counts = tf.reduce_any(tf.gather(ordering, batch["tokens"]), axis=1)
-            flips = (uniform(rows, 0) < 0.5) & ~counts
+            known = tf.minimum(batch["tokens"], self.tokenizer.unknown)
+            flips = (uniform(rows, 0) < 0.5) & ~tf.reduce_any(tf.gather(ordering, known), axis=1)
             mirrored = self._mirrored(batch)
             batch = batch | {n: either(flips, new, batch[n]) for n, new in mirrored.items()}
         tokens = batch["tokens"]
         dropped = (uniform(tf.shape(tokens), 1) < config.word_dropout) & (tokens > self._last_kept)
         tokens = tf.where(dropped, self.tokenizer.unknown, tokens)
+        if self._segments:
+            batch |= self.segmenter.joined(batch["previous"], tokens, tf.random.fold_in(seed, 3))
 
-        # A negative gets another row's instruction, and its target is the reject logit. A beam
-        # can then drop a state to which the next instruction does not apply.
+        # A negative's target is the reject logit. A beam can then drop a state to which the next
+        # instruction does not apply, and an instruction that is impossible gets a low confidence.
         other = tf.roll(tokens, 1, axis=0)
-        negative = (uniform(rows, 2) < config.misfits) & tf.reduce_any(other != tokens, axis=1)
+        turn = tokens, batch["states"][:, 0], batch["actions"][:, 0]
+        shares = [
+            (config.misfits, other),
+            (
+                0.35 * config.impossible,
+                self._negatives.absent_value(*turn, tf.random.fold_in(seed, 4)),
+            ),
+            (
+                0.35 * config.impossible,
+                self._negatives.illegal_number(*turn, tf.random.fold_in(seed, 5)),
+            ),
+            (0.3 * config.impossible, self._negatives.nonsense(other, tf.random.fold_in(seed, 6))),
+        ]
+        draw, altered = uniform(rows, 2), tokens
+        for share, wrong in shares:
+            altered, draw = either((draw >= 0) & (draw < share), wrong, altered), draw - share
+        negative = tf.reduce_any(altered != tokens, axis=1)
         return batch | {
-            "tokens": tf.where(negative[:, None], other, tokens),
+            "tokens": altered,
             "actions": tf.where(negative[:, None], len(self.world.actions), batch["actions"]),
             "length": tf.where(negative, 1, batch["length"]),
         }
@@ -100,8 +157,11 @@ class PointerTask(PolicyTask):
             ids = [self.tokenizer.ids[word] for word in pair]
             words[ids] = ids[::-1]
         mirror_of = tf.constant([NO_ACTION, *self._tables.mirrored])
+        tokens, unknown = batch["tokens"], self.tokenizer.unknown
         return {
-            "tokens": tf.gather(words, batch["tokens"]),
+            "tokens": tf.where(
+                tokens > unknown, tokens, tf.gather(words, tf.minimum(tokens, unknown))
+            ),
             "states": tf.reverse(batch["states"], [2]),
             "actions": tf.gather(mirror_of, batch["actions"] + 1),
             "past_states": tf.reverse(batch["past_states"], [2]),

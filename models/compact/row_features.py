@@ -12,16 +12,22 @@ HISTORY_FEATURES = 11  # the ways in which an action can relate to an earlier tu
 
 
 class RowFeatures:
-    """Describes each earlier turn twice: by how long ago it was, and by its step number."""
+    """Describes each earlier turn twice: by how long ago it was, and by its step number.
 
-    def __init__(self, tables: RowTables, state: tf.Tensor, past: TurnHistory) -> None:
+    `count` is the latest turn's step number, if that can be more than the turns in `past`.
+    """
+
+    def __init__(
+        self, tables: RowTables, state: tf.Tensor, past: TurnHistory, count: tf.Tensor | None = None
+    ) -> None:
         self._tables, self._actions = tables, past.past_actions
         self.now = self._numbered(state)  # [batch, slots, fields]
         self._then = self._numbered(past.past_states)  # [batch, turns, slots, fields]
         turns = self._actions.shape[1]
         self._count = tf.reduce_sum(tf.cast(self._actions != NO_ACTION, tf.int32), axis=1)
+        latest = self._count if count is None else count
         # [batch, number, lag]
-        self._by_number = tf.one_hot(self._count[:, None] - 1 - tf.range(turns), turns)
+        self._by_number = tf.one_hot(latest[:, None] - 1 - tf.range(turns), turns)
         # Each [batch, turns, slots], one-hot.
         self._first, self._second = (
             tf.one_hot(self._part(part), tables.slots, dtype=tf.int32)

@@ -1,7 +1,7 @@
 """Decodes whole episodes, with one rollout for each turn and a beam that runs across turns."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -74,14 +74,26 @@ def decode_episode(
         chosen: _Hypotheses = tf.cond(tf.size(acting) > 0, act, lambda: idle)
         return chosen
 
-    past = TurnHistory.empty(state, policy.history_length)
+    count = tf.shape(instructions)[1]
+    remembered = policy.history_length + (count if policy.recalls else 0)
+    past = TurnHistory.empty(state, remembered)
     start = _Hypotheses(DecodedTurn(state, no_actions, score), rows, score, past)
-    turns = tf.scan(turn, tf.transpose(instructions), start)  # each [turns, rows, ...]
+
+    def record(number: tf.Tensor, before: _Hypotheses, kept: list[tf.TensorArray]) -> Any:
+        after = turn(before, instructions[:, number])
+        after = tf.nest.map_structure(lambda a, b: tf.ensure_shape(b, a.shape), before, after)
+        results = zip(kept, (after.origin, *after.last), strict=True)
+        return number + 1, after, [array.write(number, values) for array, values in results]
+
+    # A scan would keep every turn's history too, which grows with the square of the turns.
+    kept = [tf.TensorArray(x.dtype, count, element_shape=x.shape) for x in (rows, *start.last)]
+    *_, kept = tf.while_loop(lambda number, *_: number < count, record, (0, start, kept))
+    origins, *decoded = (array.stack() for array in kept)  # each [turns, rows, ...]
 
     # An example's first row is its best at the end. Walk back from there.
     best = rows[::width]
-    earlier = tf.scan(lambda row, origin: tf.gather(origin, row), turns.origin, best, reverse=True)
+    earlier = tf.scan(lambda row, origin: tf.gather(origin, row), origins, best, reverse=True)
     path = tf.concat([earlier[1:], best[None]], axis=0)  # [turns, batch]
     number = tf.repeat(tf.range(tf.shape(path)[0]), tf.size(best))
     where = tf.stack([number, tf.reshape(path, [-1])], axis=1)
-    return DecodedTurn(*(tf.gather_nd(values, where) for values in turns.last))
+    return DecodedTurn(*(tf.gather_nd(values, where) for values in decoded))

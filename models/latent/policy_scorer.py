@@ -51,7 +51,7 @@ class PolicyScorer:
         """Returns [nodes, actions + 1]. The last column means "this does not apply"."""
         policy = self._task.policy
         cache = take_rows(policy.encode_instruction(self._task.tokens(texts), training=False), line)
-        cache |= policy.initial_cache(state, TurnHistory(past_states, past_actions), training=False)
+        cache = policy.start_turn(cache, state, TurnHistory(past_states, past_actions), False)
         previous = tf.fill(tf.shape(line), NO_ACTION)
         logits, _ = policy.step(cache, policy.observe(cache, state), previous, training=False)
         return tf.nn.log_softmax(logits)

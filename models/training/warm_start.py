@@ -19,6 +19,9 @@ def load_earlier_weights(task: InstructionTask, source: str) -> int:
     """
     words, values = _from_checkpoint(source) if source.endswith(SUFFIX) else _from_export(source)
     variables, by_word = task.served.weights, set(map(id, task.word_weights()))
+    added = set(map(id, task.added_weights()))
+    if len(values) == len(variables) - len(added):
+        variables = [variable for variable in variables if id(variable) not in added]
     if len(values) != len(variables):
         raise _mismatch_error(
             source, f"it has {len(values)} weights, and this one {len(variables)}"

@@ -81,7 +81,7 @@ class AlchemyNarrator(Narrator):
 
     def _focus(self) -> int | None:
         """What "it" means: the beaker last drained, mixed or poured into."""
-        return self.last.slots[-1] if self.history else None
+        return self.last.slots[-1] if self.last.slots else None
 
     def _colours(self, beaker: int) -> set[int]:
         return set(self.state[beaker].tolist()) - {0}

@@ -9,6 +9,12 @@ from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.generators.scone.alchemy import AlchemyNarrator
 from worldstep.data.generators.scone.narrator import Narrator
+from worldstep.data.generators.scone.paraphrases import (
+    AlchemyParaphraser,
+    Paraphraser,
+    SceneParaphraser,
+    TangramsParaphraser,
+)
 from worldstep.data.generators.scone.scene import SceneNarrator
 from worldstep.data.generators.scone.tangrams import TangramsNarrator
 from worldstep.data.worlds.registry import BUILT_IN
@@ -19,6 +25,11 @@ _NARRATORS: dict[str, type[Narrator]] = {
     "alchemy": AlchemyNarrator,
     "scene": SceneNarrator,
     "tangrams": TangramsNarrator,
+}
+_PARAPHRASERS: dict[str, type[Paraphraser]] = {
+    "alchemy": AlchemyParaphraser,
+    "scene": SceneParaphraser,
+    "tangrams": TangramsParaphraser,
 }
 
 
@@ -40,15 +51,19 @@ class SconeDataset:
     def _episode(self, identifier: str) -> Episode:
         world = self._world
         rng = random.Random(f"{self._options.seed} {world.name} {identifier}")
-        narrator = _NARRATORS[world.name](world, rng)
+        turns, narrating = self._options.turns, _NARRATORS[world.name]
+        if self._options.varied:
+            narrating = _PARAPHRASERS[world.name]
+            turns = rng.randint(turns, max(turns, narrating.most_turns))
+        narrator = narrating(world, rng)
         first = world.format(narrator.state)
         instructions: list[str] = []
         states: list[str | None] = []
         actions: list[list[str] | None] = []
-        for _ in range(self._options.turns):
+        for _ in range(turns):
             text, action = narrator.take_turn()
             instructions.append(text)
             states.append(world.format(narrator.state))
-            actions.append([str(action)])
+            actions.append([str(action)] if action in world.moves else [])
         tags = {"source": SYNTHETIC}
         return Episode(identifier, world.name, first, instructions, states, actions, tags)
