@@ -49,8 +49,14 @@ def training_key_of(export: str) -> str | None:
 
 def verify(export: str) -> None:
     """Raises `InputError` if any file of the export is damaged or missing."""
-    if not files.exists(checksums := os.path.join(export, _CHECKSUMS)):
+    if not files.exists(os.path.join(export, _CHECKSUMS)):
         Follower(export)  # Older exports have no checksums, but loading checks every variable.
+    verify_checksums(export)
+
+
+def verify_checksums(export: str) -> None:
+    """Does what `verify` does, as far as that can be done without loading the export."""
+    if not files.exists(checksums := os.path.join(export, _CHECKSUMS)):
         return
     for name, digest in read_json(checksums).get("sha256", {}).items():
         if files.digest(path := os.path.join(export, name)) != digest:

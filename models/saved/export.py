@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from worldstep.models.saved.constants import merge_constants
 from worldstep.models.saved.serving import answer_rows
 from worldstep.models.saved.warm_up import write_warm_up
 from worldstep.models.task import InstructionTask
@@ -85,4 +86,5 @@ def export(task: InstructionTask, folder: str) -> None:
         "serving_default": serving_default,
     }
     tf.saved_model.save(module, folder, signatures)
+    merge_constants(folder)
     write_warm_up(folder, task.world.example_state, " ".join(task.words[-3:]) or "wait")

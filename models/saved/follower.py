@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from worldstep.data.episode import NO_STATE, Episode, Prediction
@@ -15,8 +15,9 @@ from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import FreeText
 from worldstep.data.worlds.registry import GSCAN, REASCAN, get_world
-from worldstep.models.runtime import prepare_environment
 from worldstep.models.saved.card import ModelCard, find_export
+from worldstep.models.saved.loaded import Arrays, LoadedExport, abstaining, follow_inputs
+from worldstep.models.saved.unknown_words import Vocabulary
 
 _BATCH_COST = 2e7  # turns times tokens squared, which bounds the memory of attention
 _BATCH_SLOTS = 600_000
@@ -24,17 +25,24 @@ _THREADS = 2
 _GRIDS = {GSCAN.name, REASCAN.name}
 _WORDS_NAMED = 10
 
-_Outputs = dict[str, list[Any]]  # a signature's outputs, each with an entry for every row
 
-
-def load(model: str | os.PathLike[str], *, greedy: bool = False) -> "Follower":
+def load(
+    model: str | os.PathLike[str], *, greedy: bool = False, min_confidence: float | None = None
+) -> "Follower":
     """Loads a trained model, and returns a `Follower`.
 
     Args:
         model: A dataset's name for its shipped model, a run's folder, or a SavedModel's folder.
         greedy: Switches off the beam. That is faster, and no turn then depends on a later one.
+        min_confidence: A turn with a lower confidence changes nothing, and is marked in the
+            prediction's `abstained`. This also switches off the beam.
     """
-    return Follower(find_export(os.fspath(model)), greedy=greedy)
+    return Follower(find_export(os.fspath(model)), greedy=greedy, min_confidence=min_confidence)
+
+
+def check_min_confidence(value: float | None) -> None:
+    if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise InputError(f"the minimum confidence must be from 0 to 1, not {excerpt(value)}")
 
 
 class Follower:
@@ -44,22 +52,21 @@ class Follower:
     logs one warning for the words that the model does not know.
     """
 
-    def __init__(self, export: str, *, greedy: bool = False, warn: bool = True) -> None:
-        self._card = ModelCard.load(export)
-        self._known_words = set(self._card.words) if warn and self._card.words else None
-        prepare_environment()
-        import tensorflow as tf
-        import tensorflow_text  # noqa: F401 (registers the tokeniser's ops)
-
-        try:
-            self._saved = tf.saved_model.load(export)  # its variables live as long as it does
-        except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged file
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"{export}: the SavedModel does not load ({cause})") from error
-        signature = "follow_greedy" if greedy else "follow"
-        if signature not in self._saved.signatures:
+    def __init__(
+        self,
+        export: str,
+        *,
+        greedy: bool = False,
+        warn: bool = True,
+        min_confidence: float | None = None,
+    ) -> None:
+        check_min_confidence(min_confidence)
+        self._export = LoadedExport(export)
+        if greedy and self._export.greedy == "follow":
             raise InputError(f"{export}: exported by a release that had no greedy option")
-        self._signature = self._saved.signatures[signature]
+        self._signature_name = self._export.greedy if greedy or min_confidence else "follow"
+        self._card, self._warns, self._min_confidence = self._export.card, warn, min_confidence
+        self._vocabulary = Vocabulary(self._card.words)
 
     @cached_property
     def world(self) -> World:
@@ -98,22 +105,26 @@ class Follower:
                 errors.append(error)
 
         unknown: set[str] = set()
-        running: deque[tuple[list[Episode], Future[_Outputs]]] = deque()
+        for prediction in self._answered(_batches(until_bad(), self.world, self._card.batch_size)):
+            unknown.update(*prediction.unknown_words or ())
+            yield prediction
+        if errors:
+            raise errors[0]
+        if unknown and self._warns:
+            named, more = sorted(unknown)[:_WORDS_NAMED], len(unknown) - _WORDS_NAMED
+            rest = f", and {more:,} more" if more > 0 else ""
+            log.warning("The model does not know these words: %s%s.", ", ".join(named), rest)
+
+    def _answered(self, batches: Iterator[list[Episode]]) -> Iterator[Prediction]:
+        running: deque[tuple[list[Episode], Future[Arrays]]] = deque()
         # A loop of small steps cannot keep several cores busy, so batches run side by side.
         with ThreadPoolExecutor(_THREADS) as pool:
-            for batch in _batches(until_bad(), self.world, self._card.batch_size):
+            for batch in batches:
                 running.append((batch, pool.submit(self._run, batch)))
-                unknown |= self._unknown_words(batch)
                 if len(running) > _THREADS:
                     yield from self._predictions(*running.popleft())
             for batch, outputs in running:
                 yield from self._predictions(batch, outputs)
-        if errors:
-            raise errors[0]
-        if unknown:
-            named, more = sorted(unknown)[:_WORDS_NAMED], len(unknown) - _WORDS_NAMED
-            rest = f", and {more:,} more" if more > 0 else ""
-            log.warning("The model does not know these words: %s%s.", ", ".join(named), rest)
 
     def _checked(self, episode: Episode) -> Episode:
         """Checks an episode, since one that was built by hand has passed through no reader."""
@@ -131,59 +142,52 @@ class Follower:
             raise located(episode.place, error) from None
         return episode
 
-    def _run(self, batch: list[Episode]) -> _Outputs:
-        import tensorflow as tf
+    def _run(self, batch: list[Episode]) -> Arrays:
+        inputs = follow_inputs([e.state for e in batch], [e.instructions for e in batch])
+        follow = partial(self._export.run, self._signature_name)
+        if self._min_confidence is None:
+            return follow(inputs)
+        return abstaining(follow, inputs, self._min_confidence)
 
-        turns = max(len(episode.instructions) for episode in batch)
-        padded = [[*e.instructions, *[""] * (turns - len(e.instructions))] for e in batch]
-        outputs = self._signature(
-            state=tf.constant([episode.state for episode in batch]),
-            instructions=tf.constant(padded, tf.string),
-        )
-        return {name: values.numpy().tolist() for name, values in outputs.items()}
-
-    def _predictions(self, batch: list[Episode], outputs: Future[_Outputs]) -> Iterator[Prediction]:
+    def _predictions(self, batch: list[Episode], outputs: Future[Arrays]) -> Iterator[Prediction]:
         columns = outputs.result()
         for row, episode in enumerate(batch):
             if not columns["valid"][row]:
-                raise located(episode.place, self._refusal(episode))
-            yield self._prediction(episode, {name: rows[row] for name, rows in columns.items()})
+                raise located(episode.place, refusal(self.world, self._card, episode.state))
+            turns = len(episode.instructions)
+            own = {name: x[row, :turns].tolist() for name, x in columns.items() if name != "valid"}
+            yield self._prediction(episode, own).answering(episode)
 
-    def _refusal(self, episode: Episode) -> str:
-        try:
-            self.world.parse(episode.state)
-        except InputError as error:
-            return str(error)
-        is_plain = episode.state.isascii() or isinstance(self.world.layout, FreeText)
-        if self._card.limits and is_plain:
-            return f"this passes the model's limit of {self._card.limits}"
-        if self._card.input_limit is None or not is_plain:
-            return f"the model reads a state only with plain spaces, not {excerpt(episode.state)}"
-        return (
-            f"the state and instructions come to more than the {self._card.input_limit:,} tokens "
-            "that this model reads"
-        )
-
-    def _prediction(self, episode: Episode, row: dict[str, Any]) -> Prediction:
-        turns = len(episode.instructions)
-        states = [state.decode() for state in row["states"][:turns]]
-        joined: list[str] = [text.decode() for text in row["actions"][:turns]]
+    def _prediction(self, episode: Episode, row: dict[str, list[Any]]) -> Prediction:
+        states = [state.decode() for state in row["states"]]
+        joined: list[str] = [text.decode() for text in row["actions"]]
         # A scorer would replay actions that have no states, and so undo a learned world's fault.
         acts = self._card.acts and (self.world.scored_by == "actions" or {*states} != {NO_STATE})
         return Prediction(
             episode.id,
             [None if state == NO_STATE else state for state in states],
             [text.split(",") if text else [] for text in joined] if acts else None,
-            [round(value, 4) for value in row["confidence"][:turns]],
+            [round(value, 4) for value in row["confidence"]],
+            row.get("abstained"),
+            [self._vocabulary.unknown_in(text) for text in episode.instructions],
         )
 
-    def _unknown_words(self, batch: list[Episode]) -> set[str]:
-        from worldstep.data.records.tokenizer import vocabulary
 
-        if self._known_words is None:
-            return set()
-        texts = {text for episode in batch for text in episode.instructions}
-        return vocabulary(list(texts), self.world.phrases) - self._known_words
+def refusal(world: World, card: ModelCard, state: str) -> str:
+    """Says why a model flagged a row with this first state as not valid."""
+    try:
+        world.parse(state)
+    except InputError as error:
+        return str(error)
+    is_plain = state.isascii() or isinstance(world.layout, FreeText)
+    if card.limits and is_plain:
+        return f"this passes the model's limit of {card.limits}"
+    if card.input_limit is None or not is_plain:
+        return f"the model reads a state only with plain spaces, not {excerpt(state)}"
+    return (
+        f"the state and instructions come to more than the {card.input_limit:,} tokens "
+        "that this model reads"
+    )
 
 
 def _batches(episodes: Iterable[Episode], world: World, most: int) -> Iterator[list[Episode]]:

@@ -1,0 +1,1 @@
+"""Serves models over HTTP, with TensorFlow Serving's REST API and a playground."""

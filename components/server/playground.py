@@ -1,0 +1,157 @@
+"""The calls behind the playground. The page holds the conversation, and the server holds none."""
+
+import asyncio
+import contextlib
+import random
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from worldstep.components.server import starts
+from worldstep.components.server.limits import MAX_COST, cost_of
+from worldstep.components.server.rest import served
+from worldstep.data.episode import NO_STATE
+from worldstep.data.errors import InputError
+from worldstep.data.formats.fields import check_instruction
+from worldstep.data.pictures.render import svg
+from worldstep.data.predictions.answers import read_actions, read_state
+from worldstep.data.utils.limits import at_most
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.layout import State
+from worldstep.models.saved.follower import refusal
+from worldstep.models.saved.loaded import follow_inputs
+from worldstep.models.saved.unknown_words import why_abstained
+
+router = APIRouter(prefix="/playground", tags=["The playground, whose calls may change"])
+
+_USUAL_MIN_CONFIDENCE = 0.5  # for a model that acts; one that writes states is unsure of long ones
+_ANIMATED_CELLS = 40_000  # in all the frames of a turn, beyond which only its end is drawn
+
+
+class NewWorld(BaseModel):
+    state: str | None = None
+    random: bool = False
+
+
+class Conversation(BaseModel):
+    """The instructions that were followed from `state`, and last the new one."""
+
+    state: str
+    instructions: list[str] = Field(min_length=1)
+    min_confidence: float = Field(0, ge=0, le=1)
+
+
+class Correction(BaseModel):
+    """What a turn from `state` should have done: either `actions`, or the state `after` it."""
+
+    state: str
+    actions: str | None = None
+    after: str = ""
+
+
+@router.get("/models")
+async def models(request: Request) -> list[str]:
+    """Lists the models' names."""
+    return list(request.app.state.models)
+
+
+@router.post("/{name}/start")
+async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
+    """Draws the given state, a random one or the usual one, with instructions to try."""
+    model = served(request, name)
+    version = await model.version()
+    world, card = version.world, version.export.card
+    about = world, card, model.folder
+
+    def described() -> dict[str, Any]:
+        first = starts.first_start(world, model.folder)
+        chosen = starts.random_start(*about, random.Random()) if asked.random else first
+        state = world.parse(chosen.state if asked.state is None else read_state(world, asked.state))
+        usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
+        return _turn(world, [state], [], None) | {
+            "examples": chosen.examples,
+            "world": world.name,
+            "has_actions": bool(world.moves),
+            "has_random": starts.has_random_starts(*about),
+            "min_confidence": usual if model.min_confidence is None else model.min_confidence,
+        }
+
+    return await asyncio.to_thread(described)
+
+
+@router.post("/{name}/follow")
+async def follow(request: Request, name: str, asked: Conversation) -> dict[str, Any]:
+    """Follows the last instruction, without a beam, so that the earlier turns stay as they were."""
+    model = served(request, name)
+    version = await model.version()
+    world, card = version.world, version.export.card
+    state = read_state(world, asked.state)
+    for turn, text in enumerate(asked.instructions):
+        check_instruction(text, turn)
+    cost = cost_of([state.encode()], [[text.encode() for text in asked.instructions]])
+    version.used.add(version.export.greedy)
+    outputs = await model.run(version.greedy, follow_inputs([state], [asked.instructions]), cost)
+    if not outputs["valid"][0]:
+        raise InputError(refusal(world, card, state))
+
+    *_, before, after = state, *(text.decode() for text in outputs["states"][0])
+    confidence = float(outputs["confidence"][0, -1])
+    unknown = version.vocabulary.unknown_in(asked.instructions[-1])
+    found = {"confidence": confidence, "unknown_words": unknown}
+    if after == NO_STATE or confidence < asked.min_confidence:
+        why = why_abstained(confidence, asked.min_confidence, unknown)
+        invalid = "Nothing was done: the model wrote no valid state."
+        return found | {"refused": invalid if after == NO_STATE else why, "frames": []}
+    actions = read_actions(world, outputs["actions"][0, -1].decode()) if card.acts else None
+    return found | await asyncio.to_thread(_between, world, before, after, actions)
+
+
+@router.post("/{name}/correct")
+async def correct(request: Request, name: str, asked: Correction) -> dict[str, Any]:
+    """Checks and draws a turn as the user says that it should have gone."""
+    world = (await served(request, name).version()).world
+
+    def corrected() -> dict[str, Any]:
+        before = world.parse(asked.state)
+        if asked.actions is None:
+            return _between(world, asked.state, read_state(world, asked.after), None)
+        actions = read_actions(world, asked.actions)
+        at_most(MAX_COST, len(actions), "the turn has {} actions")
+        return _turn(world, world.play(before, actions), actions, actions)
+
+    return await asyncio.to_thread(corrected)
+
+
+def _between(world: World, before: str, after: str, actions: list[str] | None) -> dict[str, Any]:
+    start, end = world.parse(before), world.parse(after)
+    with contextlib.suppress(InputError):  # A model may act in a learned world, by other rules.
+        if actions is not None and np.array_equal((states := world.play(start, actions))[-1], end):
+            return _turn(world, states, actions, actions)
+    return _turn(world, [end], [], None)
+
+
+def _turn(
+    world: World, states: list[State], names: list[str], actions: list[str] | None
+) -> dict[str, Any]:
+    """`states` are the first and one for each of `names`. Returns a frame for each of those."""
+    shown = range(1, len(states))
+    if not names or len(names) * len(states[0]) > _ANIMATED_CELLS:
+        shown = range(len(states) - 1, len(states))
+    frames = [
+        {
+            "action": names[at - 1] if names else "",
+            "state": world.format(states[at]),
+            "svg": svg(world, states[at], states[:at]),
+        }
+        for at in shown
+    ]
+    legal = np.flatnonzero(world.legal(states[-1][None])[0])[1:] if world.moves else ()
+    return {
+        "frames": frames,
+        "actions": actions,
+        # Training on a turn of more actions would change how the model decodes every turn.
+        "is_one_turn": actions is not None and len(actions) <= world.max_actions,
+        "legal": [world.action_names[action] for action in legal],
+    }

@@ -1,0 +1,66 @@
+"""Starting worlds for the playground, each with instructions to try."""
+
+import contextlib
+import functools
+import os
+import random
+from typing import NamedTuple
+
+from worldstep.components.run import run_folder
+from worldstep.data.datasets.registry import DATASETS, generated
+from worldstep.data.errors import InputError
+from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.utils.versioned_json import read_json
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.registry import get_world
+from worldstep.models.saved.card import ModelCard
+
+_DRAWN, _WALK = 200, 12
+
+
+class Start(NamedTuple):
+    state: str
+    examples: list[str]
+
+
+def first_start(world: World, folder: str) -> Start:
+    """Returns the world's own example or, if that has no instructions, one from the run's dev."""
+    if not world.example_instructions:
+        with contextlib.suppress(InputError):  # It may not be a run.
+            if solved := read_json(os.path.join(folder, run_folder.METRICS)).get("example"):
+                return Start(solved["episode"]["state"], solved["episode"]["instructions"])
+    return Start(world.example_state, list(world.example_instructions))
+
+
+def random_start(world: World, card: ModelCard, folder: str, rng: random.Random) -> Start:
+    """Returns a generated episode's start or, without a generator, the end of a random walk."""
+    if dataset := _dataset_of(card, folder):
+        return rng.choice(_generated_starts(dataset))
+    first = first_start(world, folder)
+    state = world.parse(first.state)
+    for _ in range(rng.randint(_WALK // 2, _WALK) if world.moves else 0):
+        state = rng.choice(list(world.successors(state[None])[2]))
+    return first._replace(state=world.format(state))
+
+
+def has_random_starts(world: World, card: ModelCard, folder: str) -> bool:
+    return bool(world.moves or _dataset_of(card, folder))
+
+
+def _dataset_of(card: ModelCard, folder: str) -> str | None:
+    """Returns the dataset whose generator makes episodes that the model can follow."""
+    dataset = card.preset if card.preset in DATASETS else card.world
+    is_generated = False
+    with contextlib.suppress(InputError):
+        config = read_json(os.path.join(folder, run_folder.CONFIG))
+        dataset, is_generated = config["dataset"], config["data"]["path"] is None
+    if dataset not in DATASETS or DATASETS[dataset].world != card.world:
+        return None
+    # A generator for a world without rules knows nothing of the user's own task.
+    return dataset if is_generated or get_world(card.world).moves else None
+
+
+@functools.cache
+def _generated_starts(dataset: str) -> list[Start]:
+    source = generated(dataset, GeneratorOptions(train_limit=1, eval_limit=_DRAWN))
+    return [Start(e.state, e.instructions) for e in source.episodes("dev", 0, _DRAWN)]

@@ -1,0 +1,42 @@
+"""`worldstep serve` in a process of its own, and a browser to visit it with."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextlib.contextmanager
+def serving(*arguments, cwd=None):
+    """Yields the process, with the server's address as its `url`."""
+    command = [sys.executable, "-m", "worldstep", "serve", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd) as process:
+        try:
+            process.url = process.stdout.readline().strip().rstrip("/")
+            assert process.url.startswith("http://127.0.0.1:")
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def browser_page():
+    """Yields a page, and then checks that no script failed and that nothing left this machine."""
+    from playwright.sync_api import expect, sync_playwright
+
+    if not CHROMIUM:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
+        page.set_default_timeout(120_000)
+        local = ("http://127.0.0.1:", "file:", "data:", "blob:")
+        page.on("pageerror", faults.append)
+        page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))
+        yield page
+        assert not faults
