@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # `make run` uses this, unless ARGS starts with a preset of its own.
 PRESET := $(if $(filter-out -%,$(firstword $(ARGS))),,gscan)
 
-.PHONY: install run test test-slow test-all lint smoke newest-tfx
+.PHONY: install run test test-slow test-all lint smoke newest-tfx llm-tools
 
 install: $(INSTALLED)
 
@@ -35,3 +35,6 @@ smoke: install
 
 newest-tfx: install
 	bash scripts/newest_tfx.sh
+
+llm-tools: install
+	bash scripts/llm_tools.sh

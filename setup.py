@@ -11,7 +11,9 @@ setup(
     package_dir={"worldstep": "src/worldstep"} | {f"worldstep.{layer}": layer for layer in LAYERS},
     package_data={
         "worldstep": ["py.typed"],
+        "worldstep.components.llm": ["templates/*"],
         "worldstep.components.report": ["*.html", "*.js"],
+        "worldstep.components.server": ["static/*"],
         "worldstep.models": ["weights/*/*", "weights/*/*/*"],
         "worldstep.pipeline": ["presets/*.toml"],
     },

@@ -1,5 +1,6 @@
 """Decides which turns of one cleaned prediction are right."""
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -7,18 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from worldstep.data.episode import Episode, Prediction
-from worldstep.data.errors import InputError
+from worldstep.data.errors import InputError, excerpt
 from worldstep.data.predictions.answers import READERS, is_absent
+from worldstep.data.predictions.replies import as_written, is_failed
 from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import State
+from worldstep.data.worlds.entries import VALUE, entries_of
+from worldstep.data.worlds.layout import FreeText, State
 
 Verdicts = tuple[bool | None, ...]  # for each turn; None where the gold is not known
 
 
 class Judgement(NamedTuple):
     verdicts: Verdicts
-    fault: str  # "missing", "unparsable", "without_actions" or ""
+    fault: str  # "missing", "failed", "unparsable", "without_actions" or ""
     first_wrong_action: int | None = None  # from 1, in the first wrong turn, if actions are scored
+    unparsed: int = 0  # the known turns that have an answer, but not one that parses
+    unanswered: int = 0  # those that have none
+    partial: float = 0.0  # the share of right slots in each wrong state, summed
 
     @property
     def right(self) -> bool:
@@ -29,7 +35,11 @@ def judge(world: World, episode: Episode, prediction: Prediction | None) -> Judg
     """Compares a prediction with the gold, by states or by actions as the world is scored."""
     known = [gold is not None for gold in getattr(episode, world.scored_by)]
     if prediction is None:
-        return Judgement(tuple(False if is_known else None for is_known in known), "missing")
+        return Judgement(
+            tuple(False if is_known else None for is_known in known),
+            "missing",
+            unanswered=sum(known),
+        )
     if getattr(prediction, world.scored_by) == getattr(episode, world.scored_by):
         return Judgement(tuple(is_known or None for is_known in known), "")
 
@@ -37,22 +47,48 @@ def judge(world: World, episode: Episode, prediction: Prediction | None) -> Judg
     guesses: list[Any] = read(world, episode, prediction)
     # The gold is read too, as episodes that were built by hand may be spelled in any way.
     golds: list[Any] = read(world, episode, gold_of(episode))
+    partial = 0.0
     if world.scored_by == "states":
         guesses, golds = ([s and world.comparable(s) for s in each] for each in (guesses, golds))
+        wrong = (p for p in zip(guesses, golds, strict=True) if None not in p and p[0] != p[1])
+        partial = sum(_slots_right(world, *pair) for pair in wrong)
     verdicts = tuple(
         guess is not None and guess == gold if is_known else None
         for is_known, gold, guess in zip(known, golds, guesses, strict=True)
     )
     if world.scored_by == "actions" and not prediction.actions and has_states(prediction):
-        return Judgement(verdicts, "without_actions")
-    if unanswered := [turn for turn, guess in enumerate(guesses) if known[turn] and guess is None]:
-        left_out = _were_left_out(world, episode, prediction, unanswered)
-        return Judgement(verdicts, "missing" if left_out else "unparsable")
+        return Judgement(verdicts, "without_actions", unanswered=sum(known))
+    if unread := [turn for turn, guess in enumerate(guesses) if known[turn] and guess is None]:
+        answers = judged_answers(world, episode, prediction)
+        failures = sum(is_failed(answers[turn]) for turn in unread)
+        if _were_left_out(world, episode, prediction, unread):
+            return Judgement(verdicts, "missing", None, 0, len(unread), partial)
+        fault = "failed" if failures else "unparsable"
+        return Judgement(verdicts, fault, None, len(unread) - failures, failures, partial)
     if world.scored_by == "actions" and False in verdicts:
         turn = verdicts.index(False)
         pairs = enumerate(zip_longest(golds[turn] or (), guesses[turn]), start=1)
         return Judgement(verdicts, "", next(at for at, (one, other) in pairs if one != other))
-    return Judgement(verdicts, "")
+    return Judgement(verdicts, "", partial=partial)
+
+
+def judged_answers(world: World, episode: Episode, prediction: Prediction) -> list[Any]:
+    """Returns what was written for each turn or, if that cannot be told, all of it for each."""
+    _, answers = _judged_answers(world, prediction)
+    turns = len(episode.instructions)
+    return (
+        answers if len(answers) == turns else [answers[0] if len(answers) == 1 else answers] * turns
+    )
+
+
+def _slots_right(world: World, guess: str, gold: str) -> float:
+    """Returns the share of right slots or, of text, of the keys in either whose entry is right."""
+    if not isinstance(world.layout, FreeText):
+        one, other = world.parse(guess), world.parse(gold)
+        return float((one == other).all(axis=1).mean()) if one.shape == other.shape else 0.0
+    entries, others = (set(entries_of(text) or ()) for text in (guess, gold))
+    keys = {re.sub(VALUE, "", entry, count=1) for entry in entries | others}
+    return len(entries & others) / max(1, len(keys))
 
 
 def gold_of(episode: Episode) -> Prediction:
@@ -70,6 +106,8 @@ def why_unparsable(world: World, episode: Episode, prediction: Prediction) -> st
         counts = f"{len(answers)} answers for {len(episode.instructions)} turns"
         return f"{counts}; write null for a turn that has none"
     for turn, answer in enumerate(answers, start=1):
+        if as_written(answer) is not answer:
+            return f"turn {turn}: the reply {excerpt(as_written(answer))} holds no usable answer"
         try:
             if not is_absent(answer):
                 READERS[kind](world, answer)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
 from worldstep.components.evaluation.judging import (
@@ -14,7 +15,13 @@ from worldstep.components.evaluation.judging import (
 )
 from worldstep.components.evaluation.matching import Matcher
 from worldstep.components.evaluation.slices import Slices, label, span
-from worldstep.components.evaluation.statistics import interval, metric_names, paired, summary
+from worldstep.components.evaluation.statistics import (
+    credit,
+    interval,
+    metric_names,
+    paired,
+    summary,
+)
 from worldstep.data.episode import SYNTHETIC, Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.predictions.answers import clean
@@ -41,38 +48,42 @@ def score(
         episodes: The gold episodes.
         predictions: They are matched to episodes by id. A missing one counts as wrong.
         world: `module:Class`, for episodes in a world of your own.
-        details: Whether to add intervals, the first wrong step and slices.
+        details: Whether to add the parse rate, credit by slot, intervals, first errors and slices.
     """
     matcher = Matcher(PredictionFile("predictions", list(map(Entry, predictions))))
     (accumulator,), _ = score_systems(episodes, [matcher], world, details)
-    return accumulator.metrics() | (accumulator.details() if details else {})
+    return accumulator.metrics() | (
+        accumulator.partial_metrics() | accumulator.details() if details else {}
+    )
 
 
 def score_systems(
     episodes: Iterable[Episode], systems: Sequence[Matcher], world: str | None, details: bool
-) -> tuple[list["MetricAccumulator"], dict[str, Any] | None]:
-    """Returns each system's metrics and, if there are two systems, how they compare."""
+) -> tuple[list["MetricAccumulator"], dict[tuple[int, int], dict[str, Any]]]:
+    """Returns each system's metrics, and each metric's paired test for each two of the systems."""
     accumulators: list[MetricAccumulator] = []
-    pairs: Counter[Any] = Counter()
+    outcomes: dict[tuple[int, ...], Counter[Any]] = {
+        pair: Counter() for pair in combinations(range(len(systems)), 2)
+    }
     for episode in episodes:
         if not accumulators:
             played = get_world(world or episode.world)
-            accumulators = [
-                MetricAccumulator(played, details and not index) for index in range(len(systems))
-            ]
+            accumulators = [MetricAccumulator(played, details) for _ in systems]
         judged = [
             accumulator.add(episode, matcher.take(episode))
             for accumulator, matcher in zip(accumulators, systems, strict=True)
         ]
-        pairs[judged[0].verdicts, judged[-1].verdicts] += 1
+        for (first, second), counts in outcomes.items():
+            counts[judged[first].verdicts, judged[second].verdicts] += 1
     for matcher in systems:
         matcher.finish()
     if not accumulators:
         raise InputError("there are no episodes to score")
-    if len(accumulators) == 1:
-        return accumulators, None
-    tests = {metric: paired(metric, pairs) for metric in metric_names(accumulators[0].world)}
-    return accumulators, {"second": accumulators[1].metrics(), "tests": tests}
+    names = metric_names(accumulators[0].world)
+    return accumulators, {
+        (first, second): {metric: paired(metric, counts) for metric in names}
+        for (first, second), counts in outcomes.items()
+    }
 
 
 class MetricAccumulator:
@@ -90,6 +101,8 @@ class MetricAccumulator:
         self._faults: Counter[str] = Counter()
         self._first_wrong_actions: Counter[tuple[int, int]] = Counter()
         self._states_alone: Counter[bool] = Counter()
+        self._unparsed = self._unanswered = 0  # turns
+        self._partial = 0.0
         self._slices = Slices(world) if details else None
         self._examples: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
 
@@ -102,6 +115,9 @@ class MetricAccumulator:
         is_labelled = any(verdict is not None for verdict in judged.verdicts)
         self._outcomes[judged.verdicts] += 1
         self._faults[judged.fault] += 1
+        self._unparsed += judged.unparsed
+        self._unanswered += judged.unanswered
+        self._partial += judged.partial
         self.unlabelled += not is_labelled
         self.synthetic |= episode.tags.get("source") == SYNTHETIC
         if prediction and False in judged.verdicts:
@@ -123,6 +139,16 @@ class MetricAccumulator:
         if count := self._states_alone.total():
             found["state_match"] = 100 * self._states_alone[True] / count
         return {"count": found["count"]} | faults | found
+
+    def partial_metrics(self) -> dict[str, float | None]:
+        """Returns the share of answers that parse and, for states, of slots that are right."""
+        turns = [(credit("acc_all", verdicts), count) for verdicts, count in self._outcomes.items()]
+        right, known = (sum(each[part] * count for each, count in turns) for part in (0, 1))
+        answered = known - self._unanswered
+        found = {"parse_rate": 100 - 100 * self._unparsed / answered if answered else None}
+        if self.world.scored_by == "states":
+            found["acc_slot"] = 100 * (right + self._partial) / known if known else None
+        return found
 
     def details(self) -> dict[str, Any]:
         """Returns the intervals, the first wrong steps and actions, and the slices."""

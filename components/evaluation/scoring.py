@@ -18,21 +18,51 @@ from worldstep.data.worlds.registry import get_world
 
 _FAULTS = {
     "missing": "have no prediction, for some or all of their turns",
+    "failed": "have a turn whose request failed, so that the model never answered it",
     "unparsable": "have an answer that is absent, illegal or does not parse",
     "without_actions": "have states but no actions, which exact match needs",
 }
 
 
+class System(NamedTuple):
+    name: str  # as much of its file's path as tells it from the others
+    results: MetricAccumulator
+    has_replies: bool
+
+    def scores(self) -> dict[str, Any]:
+        return self.results.metrics() | self.results.partial_metrics()
+
+
 class Scored(NamedTuple):
     split: str  # the gold's split or, if that is not known, its file's name
-    first: MetricAccumulator
-    comparison: dict[str, Any] | None  # with the second system, if there is one
+    systems: list[System]
+    pairs: list[dict[str, Any]]  # the names and the paired tests of each two systems
+
+    @property
+    def first(self) -> MetricAccumulator:
+        return self.systems[0].results
+
+    def to_json(self, details: bool) -> dict[str, Any]:
+        """Returns the first system's metrics and, if there are others, how they all compare."""
+        first = self.systems[0]
+        is_full = details or first.has_replies
+        found = first.scores() if is_full else first.results.metrics()
+        found |= first.results.details() if details else {}
+        if not self.pairs:
+            return found
+        comparison = {
+            "second": self.systems[1].results.metrics(),
+            "tests": self.pairs[0]["tests"],
+            "systems": {system.name: system.scores() for system in self.systems},
+            "pairs": self.pairs,
+        }
+        return found | {"comparison": comparison}
 
 
 def score_files(
     gold: str, paths: Sequence[str], split: str | None, world: str | None, keys: Keys
 ) -> Scored:
-    """Scores the one or two systems in `paths`. `split` picks one of the gold's splits."""
+    """Scores the systems in `paths`. `split` picks one of the gold's splits."""
     episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
     opening = next(episodes)
     played = get_world(world or opening.world)
@@ -41,9 +71,7 @@ def score_files(
 
     systems = [read_predictions(path, played, keys) for path in paths]
     matchers = [Matcher(system, known_split, drop_copies=any(keys)) for system in systems]
-    accumulators, comparison = score_systems(
-        chain([opening], episodes), matchers, world, details=True
-    )
+    accumulators, tests = score_systems(chain([opening], episodes), matchers, world, details=True)
 
     unlabelled, lacks = accumulators[0].unlabelled, f"gold {played.scored_by}"
     if unlabelled == accumulators[0].metrics()["count"]:
@@ -53,7 +81,17 @@ def score_files(
     for system, accumulator in zip(systems, accumulators, strict=True):
         for warning in _warnings(system, accumulator):
             log.warning("%s: %s", system.path, warning)
-    return Scored(name, accumulators[0], comparison)
+    names = _names(paths)
+    pairs = [{"first": names[a], "second": names[b], "tests": t} for (a, b), t in tests.items()]
+    replied = [system.has_replies for system in systems]
+    return Scored(name, list(map(System, names, accumulators, replied)), pairs)
+
+
+def _names(paths: Sequence[str]) -> list[str]:
+    for names in ([os.path.basename(path) for path in paths], list(paths)):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{path} ({number})" for number, path in enumerate(paths, start=1)]
 
 
 def _warnings(system: PredictionFile, accumulator: MetricAccumulator) -> Iterator[str]:

@@ -27,19 +27,24 @@ function sideAt(side, example, frame) {
   return { steps, now, picture: data.pictures[now ? now.picture : example.start] };
 }
 
+// The markup is the renderer's own, which has escaped any text in it.
+function drawn(picture, other) {
+  const at = (place) => data.parts[place];
+  const places = picture.places.map(at).map(([x, y, , , markup]) => `<g transform="translate(${x} ${y})">${markup}</g>`);
+  const own = new Set(picture.places), others = new Set(other?.places ?? own);
+  const differing = [...own, ...others].filter((place) => own.has(place) !== others.has(place));
+  const marks = new Set(differing.map(at).map(([x, y, width, height]) =>
+    `<rect class="differs" x="${x + 1}" y="${y + 1}" width="${width - 2}" height="${height - 2}" rx="4"/>`));
+  const [width, height] = picture.size.map((length, axis) => Math.max(length, other?.size[axis] ?? 0));
+  const inner = [...picture.backdrop.map(at), ...places, ...marks].join("");
+  return `<svg viewBox="0 0 ${width} ${height}" aria-hidden="true">${inner}</svg>`;
+}
+
 function drawSide(side, example, frame) {
   const { steps, now, picture } = sideAt(side, example, frame);
-  const gold = sideAt("gold", example, frame).picture;
-  const table = element("table", undefined, data.grid ? "grid" : "");
-  (picture ? picture.rows : []).forEach((row, down) => {
-    table.insertRow().append(...row.map((cell, across) => {
-      const made = element("td", undefined, gold && gold.rows[down]?.[across] !== cell ? "differs" : "");
-      made.append(...data.cells[cell].map(([text, colour]) => element("span", text, colour)));
-      return made;
-    }));
-  });
+  const other = sideAt(side === "gold" ? "predicted" : "gold", example, frame).picture;
   const absent = side === "gold" ? "Not labelled." : "No valid state.";
-  part(side + "-picture").replaceChildren(table);
+  part(side + "-picture").innerHTML = picture ? drawn(picture, other) : "";
   part(side + "-state").textContent = picture ? picture.text : absent;
   const ended = frame.step >= steps.length;
   const count = steps.length > 1 ? ` (${frame.step + 1} of ${steps.length})` : "";
@@ -52,6 +57,9 @@ function go(frame) {
   part("back").disabled = at === 0;
   part("forward").disabled = at === frames.length - 1;
   [...part("said").children].forEach((item, turn) => item.classList.toggle("now", turn === frames[at].turn));
+  const written = shown[chosen].turns[frames[at].turn]?.written;
+  part("written").hidden = !written;
+  part("written").textContent = written ?? "";
   for (const side of ["predicted", "gold"]) drawSide(side, shown[chosen], frames[at]);
 }
 
@@ -66,7 +74,19 @@ function choose(index) {
     item.onclick = () => go(frames.findLastIndex((frame) => frame.turn === number));
     return item;
   }));
-  go(0);
+  go(firstError(example));
+}
+
+// The first frame of the first wrong turn in which the two sides part, or else the start.
+function firstError(example) {
+  const turn = example.turns.findIndex((each) => each.right === false);
+  if (turn < 0) return 0;
+  const parts = (frame) => {
+    const [one, other] = ["predicted", "gold"].map((side) => example.turns[turn][side][frame.step]);
+    return one?.picture !== other?.picture || one?.action !== other?.action;
+  };
+  const inTurn = frames.filter((frame) => frame.turn === turn);
+  return frames.indexOf(data.by_actions && inTurn.find(parts) || inTurn.at(-1));
 }
 
 function filter() {

@@ -1,42 +1,51 @@
 """The data behind the report's browser: examples, as pictures after every action."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from worldstep.components.evaluation import judging
 from worldstep.data.episode import Episode, Prediction
+from worldstep.data.pictures.picture import Place
+from worldstep.data.pictures.render import picture
+from worldstep.data.predictions.replies import as_written, is_failed
 from worldstep.data.worlds.base import World
-from worldstep.data.worlds.drawing import Glyph
-from worldstep.data.worlds.layout import Grid, State
+from worldstep.data.worlds.layout import State
 
 _CELLS_A_SIDE = 20_000  # of one example's pictures; a longer story shows only how its turns end
 _MOST_TURNS = 50
+_LONGEST_WRITTEN = 4_000  # characters of an answer that does not parse
 
 Step = dict[str, Any]
 
 
 class Pictures:
-    """Draws each distinct state once, as rows of indices into a list of distinct cells."""
+    """Draws each distinct picture once, as indices into one list of distinct parts."""
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._cells: dict[tuple[Glyph, ...], int] = {}
-        self._numbers: dict[bytes, int] = {}
+        self._parts: dict[str | Place, int] = {}
+        self._numbers: dict[tuple[Any, ...], int] = {}
         self._pictures: list[dict[str, Any]] = []
 
-    def number(self, state: State) -> int:
-        if (key := state.tobytes()) not in self._numbers:
-            self._numbers[key] = len(self._pictures)
-            rows = [
-                [self._cells.setdefault(tuple(cell), len(self._cells)) for cell in row]
-                for row in self._world.draw(state)
-            ]
-            self._pictures.append({"text": self._world.format(state), "rows": rows})
-        return self._numbers[key]
+    def number(self, state: State, earlier: Sequence[State] = ()) -> int:
+        drawn, text = picture(self._world, state, earlier), self._world.format(state)
+        backdrop, places = (
+            tuple(self._parts.setdefault(part, len(self._parts)) for part in parts)
+            for parts in (drawn.backdrop, drawn.places)
+        )
+        if (text, backdrop) not in self._numbers:
+            self._numbers[text, backdrop] = len(self._pictures)
+            size = drawn.width, drawn.height
+            self._pictures.append(
+                {"text": text, "size": size, "backdrop": backdrop, "places": places}
+            )
+        return self._numbers[text, backdrop]
 
     def to_json(self) -> dict[str, Any]:
-        return {"cells": list(self._cells), "pictures": self._pictures}
+        return {"parts": list(self._parts), "pictures": self._pictures}
 
 
 def browser_data(world: World, examples: dict[str, Iterable[dict[str, Any]]]) -> dict[str, Any]:
@@ -47,7 +56,7 @@ def browser_data(world: World, examples: dict[str, Iterable[dict[str, Any]]]) ->
         for split, items in examples.items()
         for item in items
     ]
-    return {"examples": shown, "grid": isinstance(world.layout, Grid)} | pictures.to_json()
+    return {"examples": shown, "by_actions": world.scored_by == "actions"} | pictures.to_json()
 
 
 def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
@@ -56,14 +65,43 @@ def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str
     judged = judging.judge(world, episode, prediction)
     answers = prediction or Prediction(episode.id), judging.gold_of(episode)
     predicted, gold = (_story(world, pictures, episode, answer) for answer in answers)
-    turns = zip(episode.instructions[:_MOST_TURNS], judged.verdicts, predicted, gold, strict=False)
+    written = _unread(world, episode, answers[0])
+    turns = zip(episode.instructions, judged.verdicts, predicted, gold, written, strict=False)
     return {
         "id": episode.id,
         "right": judged.right,
         "fault": judged.fault,
         "start": pictures.number(world.parse(episode.state)),
-        "turns": [dict(zip(("said", "right", "predicted", "gold"), t, strict=True)) for t in turns],
+        "turns": [
+            dict(zip(("said", "right", "predicted", "gold", "written"), t, strict=True))
+            for t in turns
+        ],
     }
+
+
+def _unread(world: World, episode: Episode, answer: Prediction) -> list[str | None]:
+    """Returns what was written for each turn that does not parse."""
+    read = judging.predicted_states if world.scored_by == "states" else judging.predicted_actions
+
+    def shown(written: Any) -> str:
+        if is_failed(written):
+            return f"The request failed: {as_written(written)}"
+        raw = as_written(written)
+        text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False, default=str)
+        half = _LONGEST_WRITTEN // 2
+        return (
+            f"{text[:half]}\n[...]\n{text[-half:]}"
+            if text[_LONGEST_WRITTEN:]
+            else text or "(empty)"
+        )
+
+    pairs = zip(
+        read(world, episode, answer), judging.judged_answers(world, episode, answer), strict=True
+    )
+    return [
+        shown(written) if found is None and written not in (None, []) else None
+        for found, written in islice(pairs, _MOST_TURNS)
+    ]
 
 
 def _story(
@@ -84,8 +122,10 @@ def _story(
 
     def steps(turn: int, names: list[str] | None) -> list[Step]:
         if names and turn in ends and within[turn]:
-            pairs = zip(names, within[turn][1:], strict=True)
-            return [{"action": name, "picture": pictures.number(state)} for name, state in pairs]
+            return [
+                {"action": name, "picture": pictures.number(within[turn][at], within[turn][:at])}
+                for at, name in enumerate(names, start=1)
+            ]
         end = ends.get(turn)
         if end is None and (text := stated[turn]) is not None:
             end = world.parse(text)

@@ -1,7 +1,6 @@
 """One self-contained HTML page, for a run or for a file of predictions."""
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib import resources
@@ -11,11 +10,12 @@ import jinja2
 
 from worldstep.components.evaluation.metrics import EXAMPLES_KEPT
 from worldstep.components.evaluation.published import published_scores
+from worldstep.components.evaluation.scoring import Scored
 from worldstep.components.report import tables
 from worldstep.components.report.browser import browser_data
+from worldstep.components.report.definitions import DEFINITIONS
 from worldstep.components.run.config import RunConfig
 from worldstep.data.worlds.base import World
-from worldstep.data.worlds.drawing import PALETTE
 
 Splits = dict[str, dict[str, Any]]
 
@@ -30,11 +30,14 @@ def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Sp
     origin = f" from {config.data.path}" if config.data.path else ""
     synthetic = data.get("synthetic_episodes", {}).get("train")
     added = f", of which {synthetic:,} are synthetic" if synthetic else ""
+    splits, letters = metrics["splits"], tables.letters_of(shown)
+    details = {name: split["details"] for name, split in shown.items()}
     return _page(
         world,
-        metrics["splits"],
+        splits,
         shown,
-        data["synthetic"],
+        scores=tables.score_table(splits, letters, details),
+        published=_beside_published(world, {"This system": splits}, letters, data["synthetic"]),
         title=config.preset,
         about=(
             f"{metrics['parameters']:,} parameters, trained for {train['steps']:,} steps in "
@@ -52,27 +55,32 @@ def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Sp
     )
 
 
-def score_page(
-    world: World,
-    split: str,
-    paths: list[str],
-    metrics: dict[str, Any],
-    shown: dict[str, Any],
-    comparison: dict[str, Any] | None,
-    synthetic: bool,
-) -> str:
-    """Returns the report of `score`. `paths` are the gold file and then the prediction files."""
-    gold, first, *second = paths
+def score_page(gold: str, scored: Scored, letter: str | None) -> str:
+    """Returns the report of `score`. `letter` is the benchmark's for the split, if it has one."""
+    world, synthetic, split = scored.first.world, scored.first.synthetic, scored.split
+    scores = {system.name: system.scores() for system in scored.systems}
+    shown = {
+        name: {"details": results.details(), "examples": results.examples()}
+        for name, results, _ in scored.systems
+    }
+    letters, by_step = {split: letter} if letter else {}, None
+    if len(scored.first.metrics().get("acc_by_step", ())) > 1:
+        from worldstep.components.report.steps_plot import accuracy_by_step
+
+        by_step = accuracy_by_step({name: each["acc_by_step"] for name, each in scores.items()})
+    by_split = {name: {split: each} for name, each in scores.items()}
     return _page(
         world,
-        {split: metrics},
-        {split: shown},
-        synthetic,
-        title=os.path.basename(first),
-        about=f"{first}, scored against {gold}."
-        + "".join(f" The second system is {p}." for p in second),
+        scores,
+        shown,
+        title=f"{len(scores)} systems" if scored.pairs else scored.systems[0].name,
+        about=f"{', '.join(scores)}, scored against {gold}.",
         notes=list(filter(None, [tables.data_note({"synthetic": synthetic, "generated": False})])),
-        comparison=comparison and tables.comparison_table(metrics, comparison),
+        scores=tables.systems_table(scored, tables.split_label(split, letters)),
+        published=_beside_published(world, by_split, letters, synthetic),
+        comparison=scored.pairs and tables.pairs_table(scored.pairs),
+        by_step=by_step,
+        group="System",
     )
 
 
@@ -91,32 +99,31 @@ def _learned(metrics: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _page(world: World, splits: Splits, shown: Splits, synthetic: bool, **parts: Any) -> str:
+def _page(world: World, metrics: Splits, shown: Splits, **parts: Any) -> str:
+    """`metrics` and `shown` have an entry for each split of a run, or for each system."""
     folder = resources.files("worldstep.components.report")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    details = {name: split["details"] for name, split in shown.items()}
-    absent: dict[str, Any] = {
-        "serving": "",
-        "curve": None,
-        "settings": None,
-        "comparison": None,
-        "sections": [],
+    absent = dict.fromkeys(("curve", "settings", "comparison", "by_step"))
+    analyses = {
+        name: tables.analysis_tables(metrics[name], shown[name]["details"]) for name in shown
     }
+    used = {*parts["scores"][0], *(parts.get("comparison") or [()])[0]}
+    used.update(name for each in analyses.values() for header, _ in each for name in header)
     return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
-        scores=tables.score_table(splits, tables.letters_of(shown), details),
-        published=_beside_published(world, {} if synthetic else splits, shown),
-        analyses={name: tables.analysis_tables(splits[name], details[name]) for name in splits},
-        browser=browser_data(world, {name: split["examples"] for name, split in shown.items()}),
+        analyses=analyses,
+        browser=browser_data(world, {name: each["examples"] for name, each in shown.items()}),
+        definitions={name: text for name, text in DEFINITIONS.items() if name in used},
         script=folder.joinpath("browser.js").read_text("utf-8"),
         examples_kept=EXAMPLES_KEPT,
-        palette=PALETTE,
-        **(absent | parts),
+        **(absent | {"serving": "", "sections": [], "group": "Split"} | parts),
     )
 
 
-def _beside_published(world: World, splits: Splits, shown: Splits) -> tables.Table:
-    published = {
-        split: published_scores(world.name, split, shown[split].get("letter")) for split in splits
-    }
-    published = {split: rows for split, rows in published.items() if rows}
-    return tables.published_table(splits, published, tables.letters_of(shown))
+def _beside_published(
+    world: World, systems: dict[str, Splits], letters: dict[str, str], synthetic: bool
+) -> tables.Table:
+    splits = () if synthetic else next(iter(systems.values()))
+    published = {split: published_scores(world.name, split, letters.get(split)) for split in splits}
+    return tables.published_table(
+        systems, {s: rows for s, rows in published.items() if rows}, letters
+    )

@@ -5,12 +5,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from worldstep.components.evaluation.published import Published
+from worldstep.components.evaluation.scoring import Scored
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.drawing import Drawing
+from worldstep.models.saved.unknown_words import why_abstained
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
-_FAULTS = ("cleaned", "missing", "unparsable", "without_actions")
+_FAULTS = ("cleaned", "missing", "failed", "unparsable", "without_actions")
 _STEPS_IN_A_CELL = 10
 
 
@@ -21,6 +23,8 @@ class Frame(NamedTuple):
     actions: str
     state: str | None
     drawing: Drawing
+    confidence: float | None = None
+    refusal: str = ""  # why the model abstained, if it did
 
 
 def letters_of(shown: dict[str, dict[str, Any]]) -> dict[str, str]:
@@ -65,36 +69,59 @@ def analysis_tables(metrics: dict[str, Any], details: dict[str, Any]) -> list[Ta
     return tables
 
 
-def comparison_table(first: dict[str, Any], comparison: dict[str, Any]) -> Table:
+def overall(scores: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the scores by step, if they are enough for a table of their own."""
+    return {name: x for name, x in scores.items() if name != "acc_by_step" or len(x) == 1}
+
+
+def systems_table(scored: Scored, split: str) -> Table:
+    scores = {system.name: overall(system.scores()) for system in scored.systems}
+    header, rows = score_table(scores, {}, {s.name: s.results.details() for s in scored.systems})
+    return [f"system, on {split}", *header[1:]], rows
+
+
+def steps_tables(scored: Scored) -> list[Table]:
+    columns = {s.name: s.results.metrics().get("acc_by_step", ()) for s in scored.systems}
+    steps = enumerate(zip(*columns.values(), strict=True), start=1)
+    rows = [[str(step), *map(cell, row)] for step, row in steps]
+    return [(["step", *columns], rows)] if len(rows) > 1 else []
+
+
+def pairs_table(pairs: list[dict[str, Any]]) -> Table:
     rows = [
         [
+            f"{pair['first']} against {pair['second']}",
             metric,
-            cell(first[metric]),
-            cell(comparison["second"][metric]),
             f"{test['difference']:+.1f}{_bracket(test['interval'])}",
             f"{test['first_better']:,} / {test['second_better']:,}",
             f"{test['p_value']:.4f}",
         ]
-        for metric, test in comparison["tests"].items()
+        for pair in pairs
+        for metric, test in pair["tests"].items()
         if test
     ]
-    return ["metric", "first", "second", "difference", "episodes won", "paired p"], rows
+    return ["systems", "metric", "difference", "episodes won", "paired p"], rows
 
 
 def published_table(
-    ours: dict[str, dict[str, Any]], published: dict[str, list[Published]], letters: dict[str, str]
+    systems_here: dict[str, dict[str, dict[str, Any]]],
+    published: dict[str, list[Published]],
+    letters: dict[str, str],
 ) -> Table:
-    """Sets our scores beside published ones: a grid's by split, and SCONE's by system."""
+    """Sets each system's scores beside published ones: a grid's by split, and SCONE's by system."""
     theirs = [row for rows in published.values() for row in rows]
     if not theirs:
         return [], []
     if "exact_match" in theirs[0].scores:
-        systems = {"This system": {split: ours[split]["exact_match"] for split in published}}
+        systems = {
+            name: {split: ours[split]["exact_match"] for split in published}
+            for name, ours in systems_here.items()
+        }
         for system, split, scores in theirs:
             systems.setdefault(system, {})[split] = scores["exact_match"]
         rows = [[name, *(cell(found.get(s)) for s in published)] for name, found in systems.items()]
         return ["system", *(f"split {letters[split]}" for split in published)], rows
-    mine = [Published("This system", split, ours[split]) for split in published]
+    mine = [Published(name, s, ours[s]) for name, ours in systems_here.items() for s in published]
     names = list(theirs[0].scores)
     rows = [
         [f"{system}, on {split}", *(cell(scores[name]) for name in names)]
@@ -109,15 +136,28 @@ def data_note(data: dict[str, Any]) -> str:
     return "Generated data, not the published files." if data["generated"] else ""
 
 
+def start_frame(world: World, state: str) -> Frame:
+    return Frame("Start", "", state, world.draw(world.parse(state)))
+
+
 def frames(
-    world: World, state: str, instructions: list[str], prediction: dict[str, Any]
+    world: World,
+    state: str,
+    instructions: list[str],
+    prediction: dict[str, Any],
+    min_confidence: float | None = None,
 ) -> list[Frame]:
-    actions = prediction.get("actions")
-    story = [Frame("Start", "", state, world.draw(world.parse(state)))]
+    """Returns the start and each turn. `min_confidence` is what the model was loaded with."""
+    story = [start_frame(world, state)]
     for turn, after in enumerate(prediction["states"]):
-        did = _briefly(actions[turn]) if actions else ""
+        actions, sure, abstained, unknown = (
+            prediction[key][turn] if prediction.get(key) else None
+            for key in ("actions", "confidence", "abstained", "unknown_words")
+        )
+        did = "" if actions is None else _briefly(actions)
         drawing = [] if after is None else world.draw(world.parse(after))
-        story.append(Frame(instructions[turn], did, after, drawing))
+        why = why_abstained(sure or 0, min_confidence or 0, unknown or ()) if abstained else ""
+        story.append(Frame(f"> {instructions[turn]}", did, after, drawing, sure, why))
     return story
 
 

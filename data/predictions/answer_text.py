@@ -31,6 +31,12 @@ def decoded(text: str) -> str:
 
 def without_reasoning(text: str) -> str:
     """Returns what stands outside reasoning blocks or, if some of that is marked, only that."""
+    kept = outside_reasoning(text)
+    marked = _MARKED_ANSWER.findall(_LATEX_TEXT.sub(r"\1", kept))
+    return "\n".join(map("".join, marked)) if marked else kept
+
+
+def outside_reasoning(text: str) -> str:
     kept, *rest = _REASONING_TAG.split(text)
     is_open = False
     for slash, following in zip(rest[::2], rest[1::2], strict=True):
@@ -39,8 +45,7 @@ def without_reasoning(text: str) -> str:
         is_open = not slash
         if not is_open:
             kept += f"\n{following}"
-    marked = _MARKED_ANSWER.findall(_LATEX_TEXT.sub(r"\1", kept))
-    return "\n".join(map("".join, marked)) if marked else kept
+    return kept
 
 
 def without_markdown(text: str, alphabet: str) -> str:

@@ -108,7 +108,7 @@ def _clean_turns(
         try:
             result = READERS[kind](world, answer)
         except InputError:
-            result, changed = _clean_answer(world, kind, answer), True
+            result, changed = clean_answer(world, kind, answer), True
         if result is not None:
             answers[turn], readable = result, True
             changes += [(value if was_split else answer, result)] if changed else []
@@ -129,7 +129,7 @@ def _split_turns(world: World, kind: str, turns: int, text: str) -> list[Any]:
     return parts if len(parts) == turns > 1 else []
 
 
-def _clean_answer(world: World, kind: str, answer: Any) -> Any:
+def clean_answer(world: World, kind: str, answer: Any) -> Any:
     """Returns the one answer that a wrapped text holds, or None."""
     if kind == "actions" and isinstance(answer, list) and all(isinstance(a, str) for a in answer):
         answer = " ".join(map(decoded, baseline_tokens(answer)))

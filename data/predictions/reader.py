@@ -22,12 +22,20 @@ from worldstep.data.formats.known_layouts import describe_layout, pandas_orienta
 from worldstep.data.formats.tables import column_names, table_objects
 from worldstep.data.formats.text import TextFile, open_text
 from worldstep.data.predictions.answers import READERS, answers_every_turn
+from worldstep.data.predictions.harnesses import (
+    Lines,
+    harness_predictions,
+    inspect_archive,
+    is_from_a_harness,
+)
+from worldstep.data.predictions.replies import failed, unread
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import World
 
 _LINES_SAMPLED = 100  # to choose the key that holds the answers
 _PREDICTION_KEY = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?")
-_OWN_KEYS = {"id", "states", "actions", "confidence", "split"}
+_OWN_KEYS = {"id", "states", "actions", "confidence", "abstained", "unknown_words", "split"}
+_LANGUAGE_MODEL_KEYS = {"outcomes", "replies", "prompt_version"}
 
 
 class Keys(NamedTuple):
@@ -53,6 +61,7 @@ class PredictionFile:
     entries: list[Entry] = field(default_factory=list)
     layout: str = ""  # describes the first line, for messages
     unread_keys: list[str] = field(default_factory=list)  # beside `states` or `actions`
+    has_replies: bool = False  # whether a language model wrote the answers
 
 
 def hash_input(state: str, instructions: list[str]) -> int:
@@ -64,17 +73,24 @@ def hash_input(state: str, instructions: list[str]) -> int:
 def read_predictions(path: str, world: World, keys: Keys) -> PredictionFile:
     """Returns a file's predictions, in order. Raises `InputError` if it holds no answers."""
     found = PredictionFile(path)
+    if path.endswith(".eval"):
+        return _of_harness(path, inspect_archive(path), world)
     with open_text(path) as file:
         lines = _objects(file)
         sample = list(islice(lines, _LINES_SAMPLED))
         if not sample:
             return found
         first_origin, first = sample[0]
-        found.layout = describe_layout(first)
+        if is_from_a_harness(first) and not any(keys):
+            return _of_harness(path, chain(sample, lines), world)
+        found.layout, found.has_replies = (
+            describe_layout(first),
+            first.keys() >= _LANGUAGE_MODEL_KEYS,
+        )
         answer_key = keys.answer or _find_answer_key(sample, world)
-        if not answer_key:
+        if not (answer_key or found.has_replies):
             found.unread_keys = [key for key in first if key not in _OWN_KEYS]
-        elif not keys.answer and first.keys() & READERS.keys():
+        elif answer_key and not keys.answer and first.keys() & READERS.keys():
             log.warning("%s: %r is scored, and not 'states' or 'actions'.", path, answer_key)
 
         without_id = 0
@@ -95,6 +111,27 @@ def read_predictions(path: str, world: World, keys: Keys) -> PredictionFile:
     if without_id:
         log.warning("%s: passed over %d lines in which --id-key finds no id.", path, without_id)
     return found
+
+
+def _of_harness(path: str, lines: Lines, world: World) -> PredictionFile:
+    entries = [Entry(answer, origin) for origin, answer in harness_predictions(lines, world)]
+    if not entries:
+        raise InputError(f"{path}: this log holds no samples")
+    return PredictionFile(path, entries, has_replies=True)
+
+
+def _with_replies(fields: dict[str, Any], kind: str) -> Any:
+    """Returns the answers of `predict openai:`, with each null replaced by what was in its way."""
+    try:
+        errors = fields.get("errors") or [None] * len(fields[kind])
+        return [
+            answer if answer is not None else failed(error) if error else unread("\n".join(replies))
+            for answer, replies, error in zip(fields[kind], fields["replies"], errors, strict=True)
+        ]
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{kind!r}, 'replies' and any 'errors' need an entry for each turn"
+        ) from None
 
 
 def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -159,6 +196,8 @@ def _entries(fields: dict[str, Any], keys: Keys, reading: Reading) -> Iterator[E
         raise InputError(f"a prediction needs 'states' or 'actions'; {describe_layout(fields)}")
     if not keys.answer:
         answer = {key: fields.get(key) for key in (*READERS, "confidence")}
+        if fields.keys() >= _LANGUAGE_MODEL_KEYS:
+            answer = {reading.world.scored_by: _with_replies(fields, reading.world.scored_by)}
     split = fields.get("split")
     yield Entry(
         _prediction(reading.identifier(given), answer, reading.world),

@@ -1,6 +1,5 @@
 """Limits on the size of an episode."""
 
-import re
 import unicodedata
 
 from worldstep.data.errors import InputError
@@ -11,17 +10,16 @@ MAX_STATE_BYTES = 8_192  # of a state that is only text
 MAX_ACTIONS = 10_000  # in a turn
 MAX_RECORD_VALUES = 2**26  # in all the states of one training record
 
-_WORD = re.compile(r"[^\W_]+")
+
+def words_of(text: str) -> list[str]:
+    """Returns the words as the tokenizer will find them, without importing TensorFlow."""
+    folded = unicodedata.normalize("NFKC", text.casefold()).casefold()
+    gaps = {ord(char): " " for char in set(folded) if unicodedata.category(char)[0] not in "LMN"}
+    return folded.translate(gaps).split()
 
 
 def count_words(text: str) -> int:
-    """Counts words as the tokenizer will find them, without importing TensorFlow."""
-    if not text.isascii():
-        normal = unicodedata.normalize("NFKC", text)
-        # A combining mark is part of a word, but `re` would end the word there.
-        marks = {ord(char): "a" for char in set(normal) if unicodedata.category(char)[0] == "M"}
-        text = normal.translate(marks)
-    return _WORD.subn("", text)[1]
+    return len(words_of(text))
 
 
 def at_most(bound: int, count: int, statement: str) -> None:

@@ -13,8 +13,9 @@ from worldstep.pipeline.cli.options import AsJson, Dataset, File, OwnWorld, Spli
 
 def score(
     gold: File,
-    predictions: Annotated[str, typer.Argument(help="JSON lines, a JSON list or a table.")],
-    other: Annotated[str | None, typer.Argument(help="A second system, to compare with.")] = None,
+    predictions: Annotated[
+        list[str], typer.Argument(help="A file for each system: JSON, a table, or a harness's log.")
+    ],
     as_json: AsJson = False,
     details: Annotated[
         bool, typer.Option("--details", help="With --json: add the intervals and analyses.")
@@ -29,7 +30,7 @@ def score(
         str | None, typer.Option(metavar="PATH", help="Where its answer is, as JMESPath.")
     ] = None,
 ) -> None:
-    """Score any system's predictions, or compare two systems."""
+    """Score any system's predictions, or compare several systems."""
     from worldstep.components.analysis.registry import analyses_of
     from worldstep.components.evaluation.scoring import score_files
     from worldstep.components.report.tables import split_label
@@ -37,7 +38,7 @@ def score(
     from worldstep.data.utils import files
     from worldstep.pipeline.cli import terminal, views
 
-    paths = [gold, predictions, *([other] if other else [])]
+    paths = [gold, *predictions]
     if report and os.path.realpath(report) in map(os.path.realpath, paths):
         raise InputError(f"{report}: the report would replace a file that is being scored")
     if report and os.path.isdir(report):
@@ -45,22 +46,17 @@ def score(
     gc.set_threshold(100_000)  # the predictions are many, and none of them is garbage
     with terminal.reporting(verbose=False) as results:
         keys = Keys(id_key, answer_key)
-        name, accumulator, comparison = score_files(gold, paths[1:], split, world, keys)
-        letter = analyses_of(accumulator.world).split_letter(name, accumulator.sample)
-        metrics, analyses = accumulator.metrics(), accumulator.details()
+        scored = score_files(gold, predictions, split, world, keys)
+        letter = analyses_of(scored.first.world).split_letter(scored.split, scored.first.sample)
         if as_json:
-            extra = (analyses if details else {}) | ({"comparison": comparison} if other else {})
-            print(json.dumps(metrics | extra), file=results)
+            print(json.dumps(scored.to_json(details)), file=results)
         else:
-            label = split_label(name, {name: letter} if letter else {})
-            views.show_scores(views.console_for(results), label, metrics, analyses, comparison)
+            label = split_label(scored.split, {scored.split: letter} if letter else {})
+            views.show_scores(views.console_for(results), label, scored)
         if report:
             from worldstep.components.report.page import score_page
 
-            shown = {"details": analyses, "examples": accumulator.examples(), "letter": letter}
-            page = score_page(
-                accumulator.world, name, paths, metrics, shown, comparison, accumulator.synthetic
-            )
+            page = score_page(gold, scored, letter)
             files.write_bytes(report, page.encode(errors="backslashreplace"))
 
 

@@ -1,22 +1,18 @@
 """The `worldstep` command. Each subcommand imports what it needs, so that start-up stays quick."""
 
-import re
 import sys
-from collections.abc import Iterable
-from typing import Annotated, Any, TextIO
+from typing import Annotated
 
 import typer
 
 import worldstep
 from worldstep.data.errors import WorldstepError, printable
-from worldstep.pipeline.cli import examining, scheduling
+from worldstep.pipeline.cli import examining, following, predicting, scheduling, serving
 from worldstep.pipeline.cli.options import (
     Assignments,
     Data,
     Dataset,
     File,
-    Greedy,
-    Model,
     OwnWorld,
     Preset,
     Seed,
@@ -24,9 +20,6 @@ from worldstep.pipeline.cli.options import (
     Steps,
     Verbose,
 )
-
-# JSON lets these control characters through, and a terminal would obey them.
-_UNESCAPED_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 
 app = typer.Typer(
     help="Train, evaluate and serve models that follow instructions and track a world's state.",
@@ -105,38 +98,10 @@ def presets() -> None:
     console.print("Minutes are on a CPU, as timed in the docs. The rest need an accelerator.")
 
 
-@app.command()
-def follow(
-    model: Model,
-    instructions: Annotated[list[str], typer.Argument(metavar="INSTRUCTION...")],
-    state: Annotated[str | None, typer.Option(help="Default: the world's example.")] = None,
-    greedy: Greedy = False,
-    verbose: Verbose = False,
-) -> None:
-    """Draw the world after each instruction."""
-    from worldstep.components.report.tables import frames
-    from worldstep.pipeline.cli import terminal, views
-
-    with terminal.reporting(verbose) as results:
-        follower = worldstep.load(model, greedy=greedy)
-        world = follower.world
-        first = world.canonical(world.example_state if state is None else state)
-        prediction = follower.follow(first, instructions)
-        story = frames(world, first, instructions, prediction.to_json())
-        views.show_frames(views.console_for(results), world, story, prediction.confidence)
-
-
-@app.command()
-def predict(
-    model: Model, file: File, split: Split = None, greedy: Greedy = False, verbose: Verbose = False
-) -> None:
-    """Write one prediction a line, in the file's order. Gold labels are never read."""
-    from worldstep.data.datasets.reading import stream
-    from worldstep.pipeline.cli import terminal
-
-    with terminal.reporting(verbose) as results:
-        follower = worldstep.load(model, greedy=greedy)
-        _write_lines(results, follower.stream(stream(file, split, follower.world, labels=False)))
+app.command()(following.follow)
+app.command()(serving.serve)
+app.command()(predicting.predict)
+app.command()(predicting.prompts)
 
 
 @app.command()
@@ -146,7 +111,8 @@ def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
     from worldstep.pipeline.cli import terminal
 
     with terminal.reporting(verbose=False) as results:
-        _write_lines(results, stream(file, split, worldstep.get_world(world) if world else None))
+        episodes = stream(file, split, worldstep.get_world(world) if world else None)
+        terminal.write_lines(results, (episode.to_json() for episode in episodes))
 
 
 @app.command()
@@ -180,17 +146,6 @@ for command in (examining.score, examining.inspect, examining.download):
     app.command()(command)
 app.command()(scheduling.compile)
 app.command()(scheduling.reproduce)
-
-
-def _write_lines(stream: TextIO, items: Iterable[Any]) -> None:
-    import orjson
-
-    for item in items:
-        line = orjson.dumps(item.to_json(), option=orjson.OPT_APPEND_NEWLINE)
-        if not line.isascii() or b"\x7f" in line:
-            line = _UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], line)
-        stream.buffer.write(line)
-    stream.flush()
 
 
 def main() -> None:

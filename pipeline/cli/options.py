@@ -15,6 +15,10 @@ Dataset = Annotated[
 ]
 File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes.")]
 Greedy = Annotated[bool, typer.Option("--greedy", help="Decode without the model's beam.")]
+MinConfidence = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Below this, a turn changes nothing. It is greedy."),
+]
 Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]
 OwnWorld = Annotated[
     str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world, or text.")

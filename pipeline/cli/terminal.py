@@ -4,10 +4,12 @@ import contextlib
 import faulthandler
 import logging
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+import orjson
 from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
@@ -16,6 +18,8 @@ from worldstep.data.errors import printable
 from worldstep.data.utils.progress import Progress, log
 
 _LINES_WITHOUT_TERMINAL = 10  # for each activity, where a bar cannot be redrawn
+# JSON lets these control characters through, and a terminal would obey them.
+_UNESCAPED_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 
 
 class PlainConsole(Console):
@@ -105,3 +109,15 @@ def reporting(verbose: bool) -> Iterator[TextIO]:
         display.end_bar()
         log.removeHandler(display)
         sys.stderr = messages
+
+
+def write_lines(stream: TextIO, items: Iterable[dict[str, Any]], flush: bool = False) -> None:
+    """Writes one line of JSON for each item. `flush` sends each line on as soon as it is made."""
+    for item in items:
+        line = orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE)
+        if not line.isascii() or b"\x7f" in line:
+            line = _UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], line)
+        stream.buffer.write(line)
+        if flush:
+            stream.flush()
+    stream.flush()

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from worldstep.components.evaluation.scoring import Scored
 from worldstep.components.report import tables
 from worldstep.components.report.tables import Frame, data_note, example_frames, score_table
 from worldstep.components.run import run_folder
@@ -36,14 +37,12 @@ def show_table(
     console.print(table)
 
 
-def show_frames(
-    console: Console, world: World, frames: list[Frame], confidence: list[float] | None = None
-) -> None:
+def show_frames(console: Console, world: World, frames: list[Frame]) -> None:
     is_text = isinstance(world.layout, FreeText)  # Its drawing already shows all of its state.
-    for turn, frame in enumerate(frames):
-        console.print(f"> {frame.caption}" if turn else frame.caption, style="bold", soft_wrap=True)
-        sure = f"confidence {confidence[turn - 1]:.2f}" if turn and confidence else ""
-        if detail := "; ".join(filter(None, (frame.actions, sure))):
+    for frame in frames:
+        console.print(frame.caption, style="bold", soft_wrap=True)
+        sure = "" if frame.confidence is None else f"confidence {frame.confidence:.2f}"
+        if detail := frame.refusal or "; ".join(filter(None, (frame.actions, sure))):
             console.print(detail, soft_wrap=True)
         rows = [[_cell(cell) for cell in row] for row in frame.drawing]
         width = max((cell.cell_len for row in rows for cell in row), default=0)
@@ -73,19 +72,15 @@ def show_run(console: Console, world: World, metrics: dict[str, Any], out: str) 
     console.print("\n".join(filter(None, lines)), soft_wrap=True)
 
 
-def show_scores(
-    console: Console,
-    label: str,
-    metrics: dict[str, Any],
-    details: dict[str, Any],
-    comparison: dict[str, Any] | None,
-) -> None:
-    overall = {
-        name: value for name, value in metrics.items() if name != "acc_by_step" or len(value) == 1
-    }
-    shown = [score_table({label: overall}, {}, {label: details})]
-    shown += [tables.comparison_table(metrics, comparison)] if comparison else []
-    for table in (*shown, *tables.analysis_tables(metrics, details)):
+def show_scores(console: Console, label: str, scored: Scored) -> None:
+    if scored.pairs:
+        shown = [tables.systems_table(scored, label), tables.pairs_table(scored.pairs)]
+        shown += tables.steps_tables(scored)
+    else:
+        scores, details = scored.systems[0].scores(), scored.first.details()
+        shown = [score_table({label: tables.overall(scores)}, {}, {label: details})]
+        shown += tables.analysis_tables(scores, details)
+    for table in shown:
         show_table(console, *table, text_columns=1)
     console.print("Scores are percentages. Brackets hold a 95% interval.")
 

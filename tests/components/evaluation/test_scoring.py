@@ -185,16 +185,18 @@ def inspect_sample(name):
         ("OpenAI", lines(batch_line)),
         (
             "lm-evaluation-harness",
-            2 * lines(lambda n: {"doc": {"id": n}, "filtered_resps": [str(STATES[n])]}),
+            lines(lambda n: {"doc_id": 0, "doc": {"id": n}, "filtered_resps": [str(STATES[n])]}),
         ),
         ("Inspect", json.dumps({"eval": {}, "samples": list(map(inspect_sample, "ab"))})),
     ],
 )
-def test_the_flags_that_a_refusal_suggests_work(tmp_path, program, text):
+def test_a_known_programs_output_is_read_as_it_is_or_by_the_suggested_flags(
+    tmp_path, program, text
+):
     with pytest.raises(InputError, match=program) as refusal:
-        scored(tmp_path, text)
+        scored(tmp_path, text, keys=(None, "elsewhere"))
     keys = re.search("--id-key '(.*)' --answer-key '(.*)'", str(refusal.value)).groups()
-    assert scored(tmp_path, text, keys=keys) == METRICS | {"cleaned": 4}
+    assert scored(tmp_path, text, keys=keys) == scored(tmp_path, text) == METRICS | {"cleaned": 4}
 
 
 @pytest.mark.parametrize(

@@ -1,57 +1,35 @@
-"""The report in headless Chromium. A script is added to the page, to click as a user would."""
+"""The report in headless Chromium."""
 
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 from command import cli
+from served import browser_page
 from toy import write_lines
 
 from worldstep.data.datasets.registry import generated
 from worldstep.data.generators.options import GeneratorOptions
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    "disable-component-update disable-sync dump-dom"
-)
 HOSTILE = '</script><img src=x onerror="window.struck=1"><!-- & {{ 7*7 }}'
 
-DRIVER = """<script>
-const seen = [], text = (id) => part(id).textContent;
-const look = (...ids) => seen.push(ids.map(text));
-const pick = (id, to) => { part(id).value = to; part(id).dispatchEvent(new Event("change")); };
-try { STEPS } catch (error) { seen.push(String(error)); }
-const images = document.images.length;
-const found = {seen, struck: "struck" in window, images, page: document.body.innerText};
-document.body.replaceChildren(element("pre", JSON.stringify(found), "found"));
-</script></body>"""
+
+@pytest.fixture(scope="module")
+def page():
+    with browser_page() as opened:
+        yield opened
 
 
-def browse(folder, gold, predictions, steps, name="dev.jsonl"):
-    if not CHROMIUM:
-        if os.environ.get("CI"):
-            pytest.fail("Chromium is not installed")
-        pytest.skip("Chromium is not installed")
-    write_lines(folder / name, gold)
-    write_lines(folder / "mine.jsonl", predictions)
-    result = cli("score", name, "mine.jsonl", "--report", "report.html", cwd=folder)
+def browse(page, folder, gold, *systems, name="dev.jsonl"):
+    names = [f"system{number}.jsonl" for number in range(len(systems))]
+    for path, lines in zip([name, *names], [gold, *systems], strict=True):
+        write_lines(folder / path, lines)
+    result = cli("score", name, *names, "--report", "report.html", cwd=folder)
     assert result.returncode == 0, result.stderr
-    page = folder / "report.html"
-    start, _, end = page.read_text().rpartition("</body>")
-    page.write_text(start + DRIVER.replace("STEPS", steps) + end)
-    flags = [*FLAGS.split(), f"user-data-dir={folder}/profile"]
-    flags += ["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [CHROMIUM, *(f"--{flag}" for flag in flags), page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search('<pre class="found">(.*)</pre>', dom, re.DOTALL)[1]))
+    page.goto((folder / "report.html").as_uri())
+    return lambda *ids: [page.text_content(f"#{each}") for each in ids]
 
 
-def test_stepping_through_a_grid_and_filtering(tmp_path):
+def test_stepping_through_a_grid_and_filtering(page, tmp_path):
     start = "grid:6 agent:0,0,east 0,2:red,circle,1"
     gold = [
         {
@@ -62,56 +40,71 @@ def test_stepping_through_a_grid_and_filtering(tmp_path):
         }
         for name in "ab"
     ]
-    predictions = [{"id": "a", "actions": [["walk"] * 2]}, {"id": "b", "actions": [["turn right"]]}]
-    steps = """
-        const sides = ["predicted-action", "predicted-state", "gold-action", "gold-state"];
-        pick("outcome", "right"); look("example");
-        pick("outcome", "wrong"); look("example");
-        part("forward").click(); part("forward").click(); look(...sides);
-        seen.push(document.querySelectorAll(".differs").length);
-        part("back").click(); look("predicted-action");
-        seen.push(part("gold-picture").querySelector("tr").innerText.replace(/\\s/g, ""));
-    """
-    found = browse(tmp_path, gold, predictions, steps, "situational_1.jsonl")
-    assert found["seen"] == [
-        ["✓ a: walk to a circle"],
-        ["✗ b: walk to a circle"],
-        [
-            "(has ended)",
-            start.replace("east", "south"),
-            "walk (2 of 2)",
-            start.replace("0,0", "0,2"),
-        ],
-        2,
-        ["turn right"],
-        "·→r●1···",
+    predictions = [
+        {"id": "a", "actions": [["walk"] * 2]},
+        {"id": "b", "actions": [["walk", "stay", "stay"]]},
     ]
-    assert "Setzler" not in found["page"]  # The file has split D's name, but not its examples.
+    look = browse(page, tmp_path, gold, predictions, name="situational_1.jsonl")
+    page.select_option("#outcome", "right")
+    assert look("example", "predicted-action") == ["✓ a: walk to a circle", "start"]
+    page.select_option("#outcome", "wrong")
+    assert look("example", "predicted-action", "predicted-state", "gold-action", "gold-state") == [
+        "✗ b: walk to a circle",
+        "stay (2 of 3)",
+        start.replace("0,0", "0,1"),
+        "walk (2 of 2)",
+        start.replace("0,0", "0,2"),
+    ]
+    assert page.locator("#predicted-picture .differs").count() == 2
+    page.click("#forward")
+    assert look("gold-action") == ["(has ended)"]
+    page.click("#back")
+    page.click("#back")
+    assert page.locator(".differs").count() == 0
+    assert "Setzler" not in page.inner_text("body")  # It has split D's name, but not its examples.
 
 
-def test_published_scores_stand_beside_the_split_that_they_are_of(tmp_path):
+def test_systems_are_named_and_a_wrong_episode_opens_at_its_first_error(page, tmp_path):
+    gold = {"id": "a", "state": "1:0 2:1 3:2", "instructions": list("xyz")}
+    gold["states"] = ["1:1 2:2", "1:2 2:1", "1:2"]
+    wrong = {"id": "a", "states": ["1:1 2:2", "1:2 2:0", "1:0"]}
+    chat = {"id": "a", "states": [None] * 3, "replies": [["no idea"]] * 3, "prompt_version": "v1"}
+    look = browse(page, tmp_path, [gold], [wrong], [gold], [chat | {"outcomes": []}])
+    assert look("predicted-state", "gold-state", "written") == ["1:2 2:0", "1:2 2:1", ""]
+    assert page.locator("#predicted-picture .differs").count() == 1
+    page.select_option("#split", "system2.jsonl")
+    assert look("written") == ["no idea"]
+    text = page.text_content("body")
+    for part in (
+        "system1.jsonl against system2.jsonl",
+        "Accuracy by step",
+        "last state is exactly",
+    ):
+        assert part in text
+
+
+def test_published_scores_stand_beside_the_split_that_they_are_of(page, tmp_path):
     source = generated("gscan", GeneratorOptions(train_limit=1, eval_limit=3))
     gold = [episode.to_json() for episode in source.episodes("situational_1", 0, 3)]
-    page = browse(tmp_path, gold, gold, "", "situational_1.jsonl")["page"]
-    assert re.search(r"split D.*Setzler et al., 2022\)\s+3\.1", page, re.DOTALL)
+    browse(page, tmp_path, gold, gold, name="situational_1.jsonl")
+    assert re.search(r"split D.*Setzler et al., 2022\)\s+3\.1", page.inner_text("body"), re.DOTALL)
 
 
-def test_users_text_stays_text_and_synthetic_scores_stand_alone(tmp_path):
+def test_users_text_stays_text_and_synthetic_scores_stand_alone(page, tmp_path):
     episode = {"id": HOSTILE, "state": "1:0 2:1", "instructions": [HOSTILE], "states": ["1:0"]}
     gold = [
         episode | {"tags": {"source": "synthetic", HOSTILE: HOSTILE}},
         episode | {"id": "b", "tags": {HOSTILE: 1}},
     ]
-    steps = """
-        part("said").children[0].click(); look("said", "predicted-state", "gold-state", "fault");
-        pick("outcome", "right"); seen.push([part("viewer").hidden, part("nothing").hidden]);
-    """
-    found = browse(tmp_path, gold, [{"id": HOSTILE, "states": [HOSTILE]}], steps)
-    assert found["seen"] == [
-        [HOSTILE, "No valid state.", "1:0", "Prediction: unparsable."],
-        [True, False],
+    look = browse(page, tmp_path, gold, [{"id": HOSTILE, "states": [HOSTILE]}])
+    assert look("said", "written", "predicted-state", "gold-state", "fault") == [
+        *(HOSTILE, HOSTILE, "No valid state."),
+        *("1:0", "Prediction: unparsable."),
     ]
-    assert (found["struck"], found["images"]) == (False, 0)
-    assert f"tag {HOSTILE}" in found["page"]
-    assert "Synthetic, templated episodes" in found["page"]
-    assert "Zhou" not in found["page"]
+    page.select_option("#outcome", "right")
+    assert (page.is_visible("#viewer"), page.is_visible("#nothing")) == (False, True)
+    assert page.evaluate("['struck' in window, document.images.length]") == [False, 0]
+    text = page.inner_text("body")
+    assert f"tag {HOSTILE}" in text
+    assert "Synthetic, templated episodes" in text
+    assert "Zhou" not in text

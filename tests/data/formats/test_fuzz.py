@@ -153,14 +153,11 @@ def test_damaged_predictions(folder, data, pair):
     (folder / "gold").write_text(json.dumps(pair[0]))
     (folder / "predictions").write_bytes(data.draw(damaged(pair[1])))
     try:
-        _, accumulator, _ = score_files(paths[0], paths[1:], None, None, Keys())
+        scored = score_files(paths[0], paths[1:], None, None, Keys())
     except InputError as error:
         assert str(error).startswith(paths[1])
     else:
-        shown = {"details": accumulator.details(), "examples": accumulator.examples()}
-        assert score_page(
-            accumulator.world, "dev", paths, accumulator.metrics(), shown, None, False
-        )
+        assert score_page(paths[0], scored, None)
 
 
 @given(

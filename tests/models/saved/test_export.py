@@ -65,7 +65,9 @@ def followers(folders):
 
 
 def call(follower, states, instructions):
-    outputs = follower._signature(state=tf.constant(states), instructions=tf.constant(instructions))
+    outputs = follower._export.signatures["follow"](
+        state=tf.constant(states), instructions=tf.constant(instructions)
+    )
     return {name: values.numpy().tolist() for name, values in outputs.items()}
 
 
@@ -124,7 +126,7 @@ def test_empty_requests(followers, name, state):
 def test_serving_default_answers_the_last_instruction_of_each_example(followers):
     follower, said = followers["tangrams"], ["remove the first figure", "remove the last one"]
     examples = [serialize({"state": [ROW], "instructions": said[:count]}) for count in (2, 1)]
-    served = follower._saved.signatures["serving_default"](examples=tf.constant(examples))
+    served = follower._export.signatures["serving_default"](examples=tf.constant(examples))
     followed = call(follower, [ROW], [said])
     assert served["answer"].numpy().tolist() == followed["states"][0][::-1]
     assert served["confidence"].numpy() == pytest.approx(followed["confidence"][0][::-1], rel=1e-3)
@@ -152,7 +154,7 @@ def test_an_example_needs_exactly_one_state(followers):
     examples = [serialize({"instructions": ["swap"]})]
     examples += [serialize({"state": each, "instructions": [" "]}) for each in states]
     examples += [b"", serialize({"state": [ROW]})]
-    signature = followers["tangrams"]._saved.signatures["serving_default"]
+    signature = followers["tangrams"]._export.signatures["serving_default"]
     served = signature(examples=tf.constant(examples))
     assert served["valid"].numpy().tolist() == [False, False, True, True, False, True]
     assert served["answer"].numpy().tolist() == [b"?", b"?", ROW.encode(), b"", b"?", ROW.encode()]

@@ -163,14 +163,16 @@ def test_greedy_decoding_never_looks_ahead(shared):
 def test_an_instruction_of_too_many_words_is_flagged_and_spares_its_batch(name):
     model = load(name)
     states, said = [model.world.example_state] * 2, [["a," * 15_000], ["mix it"]]
-    outputs = model._signature(state=tf.constant(states), instructions=tf.constant(said))
+    outputs = model._export.signatures["follow"](
+        state=tf.constant(states), instructions=tf.constant(said)
+    )
     assert outputs["valid"].numpy().tolist() == [False, True]
 
 
 @pytest.mark.parametrize("name", ["gscan", "scene"])
 def test_odd_requests(name):
     model = load(name)
-    state, signature = model.world.example_state, model._signature
+    state, signature = model.world.example_state, model._export.signatures["follow"]
     said = tf.constant([["", "?!"], [b"\xff", "left " * 500], ["walk", ""]])
     outputs = signature(state=tf.constant([state, state, "nonsense"]), instructions=said)
     assert outputs["valid"].numpy().tolist() == [True, True, False]

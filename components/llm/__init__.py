@@ -1,0 +1,1 @@
+"""Puts episodes to a language model, behind any OpenAI-compatible endpoint."""

@@ -1,0 +1,105 @@
+"""Turns a question about an episode into chat messages, through a template."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import jinja2
+import jinja2.sandbox
+
+from worldstep.data.errors import InputError
+from worldstep.data.formats.text import open_text
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.layout import Grid, Row
+
+Mode = Literal["direct", "recursive", "acting"]
+Messages = list[dict[str, str]]
+
+VERSION = "v1"
+
+_WORDS_LISTED = 60
+
+
+class Turn(NamedTuple):
+    """An instruction, with as much of its outcome as the model is shown."""
+
+    instruction: str
+    state: str | None = None
+    actions: Sequence[str] = ()
+
+
+class Question(NamedTuple):
+    """All that a prompt may hold of an episode. The last turn is the one that is asked about."""
+
+    state: str
+    turns: list[Turn]
+
+
+class Prompter:
+    """Writes the prompts of one world and mode. `template` is a version, or a file's path."""
+
+    def __init__(self, world: World, mode: Mode, template: str = VERSION) -> None:
+        if mode == "recursive" and world.scored_by == "actions":
+            raise InputError(f"{world.name} is scored by its actions; use --mode direct or acting")
+        if mode == "acting" and not world.moves:
+            raise InputError(f"{world.name} has no actions; use --mode direct or recursive")
+        self.world, self.mode, self.version = world, mode, template
+        self.answers = "actions" if mode == "acting" else world.scored_by
+        loader = jinja2.PackageLoader(__package__ or "")
+        environment = jinja2.sandbox.SandboxedEnvironment(
+            loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True
+        )
+        self._built_in = self._template = environment.get_template(f"{VERSION}.jinja")
+        if template != VERSION:
+            with open_text(template) as file:
+                source = "\n".join(line.rstrip("\r\n") for _, line in file.lines())
+            digest = hashlib.sha256(source.encode()).hexdigest()[:12]
+            self.version = f"{os.path.basename(template)}@{digest}"
+            try:
+                self._template = environment.from_string(source)
+            except jinja2.TemplateSyntaxError as error:
+                raise InputError(f"{template}, line {error.lineno}: {error.message}") from None
+        self._shared = {"world": _declarations(world), "mode": mode, "answers": self.answers}
+
+    def messages(self, question: Question, shots: Sequence[tuple[Question, str]] = ()) -> Messages:
+        """Returns the system message, each shot as a question and its answer, and the question."""
+        parts = [("system", self._block("system", question))]
+        for shown, answer in shots:
+            parts += [("user", self._block("question", shown))]
+            parts += [("assistant", self._block("answer", shown, answer=answer))]
+        parts += [("user", self._block("question", question))]
+        return [{"role": role, "content": content} for role, content in parts if content]
+
+    def _block(self, name: str, question: Question, **more: str) -> str:
+        """A user's template replaces the blocks that it has. One without any is the question."""
+        said = [turn.instruction for turn in question.turns]
+        values = self._shared | question._asdict() | {"instructions": said} | more
+        try:
+            if name == "question" and not self._template.blocks:
+                return self._template.render(values).strip()
+            template = self._template if name in self._template.blocks else self._built_in
+            return "".join(template.blocks[name](template.new_context(values))).strip()
+        except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            known = ", ".join(sorted(values))
+            raise InputError(
+                f"the template {self.version} fails: {error}. It has {known}"
+            ) from None
+
+
+def _declarations(world: World) -> dict[str, Any]:
+    layout, words = world.layout, [word for _, word in sorted(world.layout.word_for.items())]
+    by_verb = {action.verb: str(action) for action in world.moves}
+    slots = "a square grid with one agent, in cells" if isinstance(layout, Grid) else ""
+    return {
+        "name": world.name,
+        "description": world.description,
+        "example_state": world.example_state,
+        "slots": f"a row of {layout.slots} numbered slots" if isinstance(layout, Row) else slots,
+        "fields": [field for field in world.fields if field.visible],
+        "words": words[:_WORDS_LISTED] + ["and more"] * (len(words) > _WORDS_LISTED),
+        "actions": world.action_names[1:],
+        "example_actions": list(by_verb.values()),
+        "numbered": any(action.slots for action in world.moves),
+        "max_actions": world.max_actions,
+    }

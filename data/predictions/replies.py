@@ -1,0 +1,82 @@
+"""Takes the answer out of a language model's reply to one turn."""
+
+import re
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from worldstep.data.errors import InputError
+from worldstep.data.predictions.answer_text import decoded, outside_reasoning, without_markdown
+from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_answer
+from worldstep.data.worlds.base import World
+from worldstep.data.worlds.layout import FreeText
+
+_TAG = re.compile(r"<(/?)answer>", re.I)
+_LABEL = re.compile(
+    r"(?:^|\. )[ \t#*_]{0,8}(?:the )?(?:final )?answer[*_]{0,2}(?::| is:?)", re.I | re.M
+)
+_END = re.compile(r"(?:^|[\s,;])[*`]{0,2}(?:end|done|none)\W{0,4}$", re.I)
+
+
+class Actions(NamedTuple):
+    names: list[str]
+    ends: bool  # whether the reply says that the turn is over
+
+
+def extract_state(world: World, reply: str, cut_off: bool = False) -> str | None:
+    """Returns the state in its canonical spelling, or None."""
+    if (answer := _marked(reply, cut_off)) is None:
+        return None
+    found: str | None = _read(world, "states", answer)
+    return found
+
+
+def extract_actions(world: World, reply: str, cut_off: bool = False) -> Actions | None:
+    if (answer := _marked(reply, cut_off)) is None:
+        return None
+    # A world's own action may end in one of those words, so the answer is first read as it is.
+    for text in (answer, _END.sub("", answer)):
+        if (names := _read(world, "actions", text)) is not None:
+            return Actions(names, ends=text != answer or not names)
+    return None
+
+
+def unread(reply: str) -> dict[str, str]:
+    """Stands, in a prediction that is being scored, for a reply that holds no answer."""
+    return {"reply": reply}
+
+
+def failed(cause: str) -> dict[str, str]:
+    """Stands for a request that got no reply."""
+    return {"error": cause}
+
+
+def is_failed(answer: Any) -> bool:
+    return isinstance(answer, dict) and answer.keys() == {"error"}
+
+
+def as_written(answer: Any) -> Any:
+    """Returns the text that `unread` or `failed` holds, and any other answer as it is."""
+    is_wrapped = isinstance(answer, dict) and answer.keys() in ({"reply"}, {"error"})
+    return next(iter(answer.values())) if is_wrapped else answer
+
+
+def _marked(reply: str, cut_off: bool) -> str | None:
+    """Returns the last marked answer or, if none is marked, the whole reply for the cleaner."""
+    text = outside_reasoning(decoded(reply[-LONGEST_CLEANED:]))
+    tags = list(_TAG.finditer(text))
+    for opening, closing in reversed(list(pairwise(tags))):
+        if not opening[1] and closing[1]:
+            return text[opening.end() : closing.start()].strip()
+    if cut_off:  # What is left may be a part of the answer, or only a step towards it.
+        return None
+    marks = [tag for tag in tags if not tag[1]] or list(_LABEL.finditer(text))
+    return text[marks[-1].end() if marks else 0 :].strip() or None
+
+
+def _read(world: World, kind: str, answer: str) -> Any:
+    try:
+        if isinstance(world.layout, FreeText) and answer.startswith("```"):
+            answer = without_markdown(answer, "*$")
+        return READERS[kind](world, answer)
+    except InputError:
+        return clean_answer(world, kind, answer)

@@ -1,0 +1,145 @@
+"""Language models' replies, and the files in which batch APIs and harnesses keep them."""
+
+import json
+
+import pytest
+from backports.zstd import zipfile
+from chat_server import completion, error
+from toy import write_lines
+
+from worldstep import InputError, get_world
+from worldstep.components.evaluation.scoring import score_files
+from worldstep.data.predictions.reader import Keys
+from worldstep.data.predictions.replies import extract_actions, extract_state
+
+GOLD = {"id": "a#b", "world": "tangrams", "state": "1:0 2:1 3:2", "instructions": ["x", "y"]}
+GOLD |= {"states": ["1:1 2:2", "1:2 2:1"]}
+IDS = ["a#b#turn-1-of-2", "a#b#turn-2-of-2"]
+REPLIES = ["From 1:0 2:1 3:2 we get <answer>1:1 2:2</answer>", "Answer: 1:2 2:0"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "state"),
+    [
+        ("It starts as 1:0 2:1.\n<answer>1:1</answer>\nSo 1:0 is gone.", "1:1"),
+        ("<answer>1:0</answer> No, wait. <ANSWER>**1:B 2:A**</ANSWER>", "1:1 2:0"),
+        ("I must use <answer> tags. <answer>\n```\n1:3\n```\n</answer>", "1:3"),
+        ("<think><answer>1:0</answer></think>1:4", "1:4"),
+        ("Before: 1:0 2:1\n\n**Final answer:** 1:1.", "1:1"),
+        ("Before: 1:0 2:1. So \\boxed{1:1}", "1:1"),
+        ("<answer>1:2", "1:2"),
+        ("<answer></answer>", ""),
+        ("1:0 2:1\n1:1 2:0", None),
+        ("1:0 <answer>I cannot tell</answer>", None),
+        ("<think>1:0</think>", None),
+        (" ", None),
+    ],
+)
+def test_the_marked_answer_is_taken(reply, state):
+    assert extract_state(get_world("tangrams"), reply) == state
+
+
+def test_a_cut_off_reply_counts_only_if_its_answer_was_closed():
+    world = get_world("tangrams")
+    assert extract_state(world, "<answer>1:0 2:1", cut_off=True) is None
+    assert extract_state(world, "<answer>1:0</answer> because", cut_off=True) == "1:0"
+
+
+def test_text_states_and_actions():
+    assert extract_state(get_world("text"), "So <answer>a: 1 < 2</answer>") == "a: 1 < 2"
+    world = get_world("gscan")
+    assert extract_actions(world, "<answer>Walk, turn left</answer>") == (
+        ["walk", "turn left"],
+        False,
+    )
+    assert extract_actions(world, "<answer>walk\nwalk\nEnd.</answer>") == (["walk", "walk"], True)
+    assert extract_actions(world, "<answer>fly, end</answer>") is None
+
+
+def scores(folder, path):
+    gold = write_lines(folder / "gold.jsonl", [GOLD])
+    return score_files(str(gold), [str(path)], None, None, Keys()).to_json(details=False)
+
+
+def batch_line(name, answer):
+    response = dict(zip(("status_code", "body"), answer, strict=True))
+    return {"id": "batch_req_1", "custom_id": name, "response": response, "error": None}
+
+
+def inspect_samples():
+    return [
+        {"id": name, "epoch": epoch, "output": {"choices": [{"message": {"content": parts}}]}}
+        for epoch in (1, 2)
+        for name, reply in zip(IDS, REPLIES if epoch == 1 else ["", ""], strict=True)
+        for parts in [[{"type": "reasoning", "reasoning": "1:0"}, {"type": "text", "text": reply}]]
+    ]
+
+
+def openai_batch(path):
+    return write_lines(path, reversed(list(map(batch_line, IDS, map(completion, REPLIES)))))
+
+
+def lm_eval(path):
+    docs = enumerate(zip(IDS, REPLIES, strict=True))
+    rows = [{"doc_id": n, "doc": {"custom_id": i}, "filtered_resps": [r]} for n, (i, r) in docs]
+    return write_lines(path, [row | {"filter": name} for name in ("a", "b") for row in rows])
+
+
+def inspect_json(path):
+    path.write_text(json.dumps({"version": 2, "eval": {}, "samples": inspect_samples()}, indent=2))
+    return path
+
+
+def inspect_eval(path):
+    with zipfile.ZipFile(path := path.with_suffix(".eval"), "w", zipfile.ZIP_ZSTANDARD) as archive:
+        for number, sample in enumerate(inspect_samples()):
+            archive.writestr(f"samples/{number}.json", json.dumps(sample))
+    return path
+
+
+@pytest.mark.parametrize("write", [openai_batch, lm_eval, inspect_json, inspect_eval])
+def test_each_tools_file_gives_the_same_scores(write, tmp_path):
+    found = scores(tmp_path, write(tmp_path / "out"))
+    # The second answer has four of its five slots right.
+    assert (found["acc_by_step"], found["parse_rate"], found["acc_slot"]) == ([100, 0], 100, 90)
+
+
+def test_a_failed_request_is_told_from_a_reply_that_does_not_parse(tmp_path, caplog):
+    lines = [batch_line(IDS[0], completion("no idea")), batch_line(IDS[1], error(500, "down"))]
+    found = scores(tmp_path, write_lines(tmp_path / "out", lines))
+    assert (found["failed"], found["parse_rate"]) == (1, 0)
+    assert "request failed" in caplog.text
+    retried = [*lines, batch_line(IDS[1], completion("1:2 2:1"))]
+    found = scores(tmp_path, write_lines(tmp_path / "out", retried))
+    assert (found["unparsable"], found["parse_rate"], found["acc_final"]) == (1, 50, 100)
+
+
+def test_damaged_files_are_refused(tmp_path):
+    (tmp_path / "log.eval").write_bytes(inspect_eval(tmp_path / "whole").read_bytes()[:-30])
+    with pytest.raises(InputError, match="Inspect log is damaged"):
+        scores(tmp_path, tmp_path / "log.eval")
+    with pytest.raises(InputError, match="line 2: two replies"):
+        scores(tmp_path, write_lines(tmp_path / "out", [batch_line(IDS[0], completion("1:0"))] * 2))
+    with pytest.raises(InputError, match="line 1: this is not laid out"):
+        scores(tmp_path, write_lines(tmp_path / "out", [{"custom_id": "a", "response": "1:0"}]))
+
+
+def test_any_number_of_systems_are_named_by_their_files_and_paired(tmp_path):
+    answers = {"right": GOLD["states"], "half": ["1:1 2:2", "1:0"], "none": ["x", "y"]}
+    paths = [
+        str(write_lines(tmp_path / n, [{"id": "a#b", "states": s}])) for n, s in answers.items()
+    ]
+    gold = str(write_lines(tmp_path / "gold.jsonl", [GOLD]))
+    found = score_files(gold, paths, None, None, Keys()).to_json(details=False)["comparison"]
+    assert {n: s["parse_rate"] for n, s in found["systems"].items()} == {
+        "right": 100,
+        "half": 100,
+        "none": 0,
+    }
+    assert [
+        (p["first"], p["second"], p["tests"]["acc_all"]["difference"]) for p in found["pairs"]
+    ] == [
+        ("right", "half", 50),
+        ("right", "none", 100),
+        ("half", "none", 50),
+    ]
