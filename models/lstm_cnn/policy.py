@@ -1,6 +1,7 @@
 """The gSCAN baseline of Ruis et al. (2020), which Recursive Decoding uses unchanged."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -146,9 +147,11 @@ class LstmCnn(Policy):
         order = tf.argsort(lengths, direction="DESCENDING", stable=True)
         sizes = tf.reduce_sum(tf.cast(tf.sequence_mask(lengths), tf.int32), 0)  # rows at each step
         sizes = tf.minimum((sizes + _DROPPED_ROWS - 1) // _DROPPED_ROWS * _DROPPED_ROWS, batch)
+        # A packed tensor holds the last step's rows first, and step 0's last.
+        sizes = tf.reverse(sizes, [0])
         ranks = tf.ragged.range(sizes)
-        # A packed tensor holds step 0's rows, then step 1's, and so on. These are their places.
-        row, step = tf.gather(order, ranks.values), tf.cast(ranks.value_rowids(), tf.int32)
+        row = tf.gather(order, ranks.values)
+        step = tf.size(sizes) - 1 - tf.cast(ranks.value_rowids(), tf.int32)
         indices = tf.stack([row, step], axis=1)  # [packed, 2]
 
         embedded = self._embed_actions(tf.gather_nd(previous, indices), training)
@@ -205,33 +208,38 @@ class LstmCnn(Policy):
         return tf.concat([hidden, command, grid], 1), {"hidden": hidden, "cell": cell}
 
     def _decode_packed(self, cache: Cache, inputs: Cache, sizes: tf.Tensor) -> tf.Tensor:
-        """Runs the decoder on the first `sizes[i]` rows at step i. Inputs and output are packed."""
-        steps = tf.size(sizes)
-
-        def per_step(shape: Sequence[int | None]) -> tf.TensorArray:
-            return tf.TensorArray(
-                tf.float32, steps, infer_shape=False, element_shape=[None, *shape]
+        """Runs the decoder on each step's rows. `sizes`, the inputs and the output are packed."""
+        # Steps are popped off a stack. Reading a TensorArray would need a gradient of zeros as
+        # large as all the inputs, which takes a tenth of the time.
+        stacks = {
+            name: tf.raw_ops.TensorListSplit(
+                tensor=x, element_shape=[-1] * x.shape.rank, lengths=tf.cast(sizes, tf.int64)
             )
+            for name, x in inputs.items()
+        }
 
-        split = {name: per_step(x.shape[1:]).split(x, sizes) for name, x in inputs.items()}
-
-        def body(
-            step: tf.Tensor, cache: Cache, outputs: tf.TensorArray
-        ) -> tuple[tf.Tensor, Cache, tf.TensorArray]:
+        def body(left: tf.Tensor, cache: Cache, stacks: Cache, outputs: tf.TensorArray) -> Any:
+            now, rest = {}, {}
+            for name, x in inputs.items():
+                rest[name], top = tf.raw_ops.TensorListPopBack(
+                    input_handle=stacks[name], element_shape=-1, element_dtype=tf.float32
+                )
+                now[name] = tf.reshape(top, [-1, *keras.ops.shape(x)[1:]])
             # The gradient of a split is much faster than that of a slice.
-            cache = {name: tf.split(x, [sizes[step], -1])[0] for name, x in cache.items()}
-            observation = (
-                split["observation"].read(step) if self.recursive else cache["first_observation"]
-            )
-            output, state = self._decoder_step(cache, observation, split["embedded"].read(step))
-            return step + 1, cache | state, outputs.write(step, output)
+            cache = {name: tf.split(x, [sizes[left - 1], -1])[0] for name, x in cache.items()}
+            observation = now["observation"] if self.recursive else cache["first_observation"]
+            output, state = self._decoder_step(cache, observation, now["embedded"])
+            return left - 1, cache | state, rest, outputs.write(left - 1, output)
 
+        steps, width = tf.size(sizes), 3 * self.decoder.units
+        outputs = tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=[None, width])
         shapes = {name: tf.TensorShape([None, *x.shape[1:]]) for name, x in cache.items()}
-        _, _, outputs = tf.while_loop(
-            lambda step, *_: step < steps,
+        scalar = tf.TensorShape([])
+        *_, outputs = tf.while_loop(
+            lambda left, *_: left > 0,
             body,
-            (0, cache, per_step([3 * self.decoder.units])),
-            shape_invariants=(tf.TensorShape([]), shapes, None),
+            (steps, cache, stacks, outputs),
+            shape_invariants=(scalar, shapes, dict.fromkeys(stacks, scalar), None),
         )
         return outputs.concat()
 
