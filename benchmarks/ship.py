@@ -37,8 +37,9 @@ synthetic episodes that worldstep writes from templates. SCONE is by Long, Pasup
 its instructions. Its licence is reported to be CC BY-SA 4.0, which we could not confirm."""
 SCONE_LIMITS = """\
 The dev split guided the design and chose this seed, so the dev scores may overstate accuracy on new
-data. The model knows only the English of its training episodes. It takes at most one action for
-each instruction, and it remembers the last four turns."""
+data. The model knows only the English of its training episodes. It corrects one slip in a word,
+and splits an instruction that holds several steps. It remembers the last four turns, and an earlier
+one only if an instruction gives its number."""
 SUCCESSOR_CARD = """\
 # {name}
 

@@ -2,9 +2,12 @@
 
 import json
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
+from prepared import POINTER, records
 
 import worldstep
 from worldstep import InputError, get_world
@@ -57,3 +60,13 @@ def test_a_newer_version_is_refused(old, monkeypatch):
     for path, read in (readers | {"checkpoints": checkpoints.latest}).items():
         with pytest.raises(InputError, match=f"^{path}.* version {newer}, .*upgrade worldstep"):
             read(path)
+
+
+def test_a_pointer_from_before_the_segmenter_starts_a_new_one_with_the_same_answers():
+    path = str(Path(__file__).parent / "fixtures/pointer-8df3866.npz")
+    facts = checkpoints.Checkpoint.load(path).facts
+    task = build_task(replace(POINTER, segment=True), get_world("tangrams"), records("tangrams")[1])
+    load_earlier_weights(task, path)
+    state, said = tf.constant(task.world.parse(facts["state"])[None]), tf.constant([facts["said"]])
+    answers = task.follow(state, said, said != "", True)
+    assert answers.confidence[0].numpy().tolist() == pytest.approx(facts["confidence"], rel=1e-4)

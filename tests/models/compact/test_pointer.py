@@ -80,6 +80,7 @@ def test_renaming_colours_renames_the_answer():
 def test_training_on_a_recorded_episode_gives_the_loops_confidence(change, tmp_path):
     task = untrained(replace(POINTER, **change), "scene")
     state, said = stage({2: "rb", 7: "g_"}), ["he moves left", "a man in red appears"] * 3
+    said[4:] = ["repeat step 2"]  # The records have five turns, and training recalls no more.
     actions, confidence = follow(task, state, said)
     played = Episode("0", "scene", state, said, actions=[[a] if a else [] for a in actions])
     write_shards(Chunk("train", 0, [played]), Preparation("scene", "all", 0, str(tmp_path), ""))
@@ -98,7 +99,7 @@ def test_the_members_of_an_ensemble_learn_apart():
 
 
 def test_a_mirrored_example_still_obeys_the_rules():
-    task = untrained(replace(POINTER, misfits=0.0, word_dropout=0.0), "scene")
+    task = untrained(replace(POINTER, misfits=0.0, impossible=0.0, word_dropout=0.0), "scene")
     parsed = next(iter(read_records(records("scene")[0], "dev", seed=0, endless=False)))
     plain = task.collate(task.examples(parsed), 30)
     changed = task.augment(plain, tf.constant([1, 2], tf.int64))
@@ -122,7 +123,7 @@ def test_a_mirrored_example_still_obeys_the_rules():
 
 
 def test_a_misfit_has_another_examples_words_and_no_action():
-    config = replace(POINTER, misfits=0.3, word_dropout=0.0)
+    config = replace(POINTER, misfits=0.3, impossible=0.0, word_dropout=0.0)
     task = untrained(config, "tangrams")
     parsed = next(iter(read_records(records("tangrams")[0], "dev", seed=0, endless=False)))
     plain = task.collate(task.examples(parsed), 30)

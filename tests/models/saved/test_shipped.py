@@ -2,6 +2,8 @@
 
 import functools
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,6 +61,64 @@ def test_the_row_models_follow_plain_english(name, state, said, last):
     prediction = load(name).follow(state, said)
     assert prediction.states[-1] == last
     assert prediction.confidence[0] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "actions"),
+    [
+        ("alchemy", ["pour green into yellow, then mix it"], ["pour 2 7", "mix 7"]),
+        ("alchemy", ["thorw out teh ornage chemcal"], ["drain 4 2"]),
+        (
+            "scene",
+            ["the man in gren leavs and a man in blue appears on the far left"],
+            ["leave 7", "appear 1 b"],
+        ),
+        (
+            "tangrams",
+            [
+                *["swap the first two"] * 6,
+                "swap the third and fifth",
+                *["swap the first two"] * 9,
+                "repeat step 7",
+            ],
+            ["swap 3 5"],
+        ),
+    ],
+)
+def test_the_row_models_cope_with_how_people_type(name, said, actions):
+    assert load(name).follow(load(name).world.example_state, said).actions[-1] == actions
+
+
+def test_a_doubtful_turn_changes_nothing_and_says_why():
+    said = ["walk to the yellow square, zebra", "walk to the red circle"]
+    model = worldstep.load("gscan", min_confidence=0.5)
+    prediction = model.follow(start := model.world.example_state, said)
+    assert (prediction.abstained, prediction.unknown_words) == ([True, False], [["zebra"], []])
+    assert (prediction.states[0], prediction.actions[0]) == (start, [])
+    assert prediction.states[1] == load("gscan").follow(start, said[1:]).states[0]
+    with pytest.raises(worldstep.InputError, match="from 0 to 1"):
+        worldstep.load("gscan", min_confidence=50)
+
+
+@pytest.mark.slow
+def test_the_prompt_keeps_the_world_and_undoes():
+    typed = [
+        "undo",
+        "empty the red one",
+        "make me a sandwich",
+        ":state x",
+        "empty the green one",
+        "undo",
+        "empty the last one",
+    ]
+    command = [sys.executable, "-m", "worldstep", "follow", "alchemy", "--min-confidence", "0.5"]
+    result = subprocess.run(
+        command, input="\n".join(typed), capture_output=True, text=True, check=True
+    )
+    assert result.stdout.strip().endswith("1:_ 2:g 3:ppp 4:oo 5:_ 6:_ 7:_")
+    assert "Nothing was done" in result.stdout
+    assert "nothing to undo" in result.stderr
+    assert "bad alchemy state" in result.stderr
 
 
 def test_gscan_pulls_while_spinning_to_the_south_west_on_a_large_grid():

@@ -8,6 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from chat_server import chat_server
+
+import worldstep
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -35,7 +38,7 @@ def test_your_own_world(tmp_path):
     assert followed.split()[-4:] == ["1:b", "2:_", "3:g", "4:r"]
     metrics = json.loads((tmp_path / "runs/shelf/metrics.json").read_text())
     assert metrics["splits"]["dev"]["acc_final"] > 90
-    assert '["[green]", "green"]' in (tmp_path / "runs/shelf/report.html").read_text()
+    assert "[green]" in (tmp_path / "runs/shelf/report.html").read_text()
 
 
 @pytest.mark.slow
@@ -52,12 +55,17 @@ def test_a_task_that_is_only_text(tmp_path):
 
 
 @pytest.mark.slow
-def test_scoring_a_language_model(tmp_path):
-    *_, scored, compared = work_through("tutorial-llm.md", tmp_path)
-    for turns, line in zip((2, 5, 10, 20), scored.splitlines(), strict=True):
-        gold = [json.loads(x) for x in (tmp_path / f"gold-{turns}.jsonl").read_text().splitlines()]
-        idle = sum(state == episode["state"] for episode in gold for state in episode["states"])
-        assert json.loads(line)["acc_all"] == 100 * idle / (20 * turns)
-        assert "unparsable" not in line
-    assert re.search(r"acc_all +[0-9.]+ +[0-9.]+ +-[0-9]", compared)
-    assert (tmp_path / "long.html").exists()
+def test_scoring_a_language_model(tmp_path, monkeypatch):
+    def idle(question):
+        return f"<answer>{question.splitlines()[0].removeprefix('First state: ')}</answer>"
+
+    with chat_server(idle) as server:
+        monkeypatch.setenv("URL", server.url)
+        monkeypatch.setenv("MODEL", "idle")
+        _, cost, _, compared = work_through("tutorial-llm.md", tmp_path)
+    assert "100 requests would be sent" in cost
+    gold = worldstep.read(tmp_path / "episodes/dev.jsonl.gz")
+    unchanged = sum(state == episode.state for episode in gold for state in episode.states)
+    assert re.search(rf"\n direct.jsonl .*\] +{unchanged}\.0 \[.*\] +100\.0 ", compared)
+    assert re.search(r"direct.jsonl against shipped.jsonl +acc_all +-[0-9]", compared)
+    assert "Accuracy by step" in (tmp_path / "report.html").read_text()
