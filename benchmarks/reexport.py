@@ -28,7 +28,7 @@ def reexport(folder: str) -> None:
     card = ModelCard.load(folder)
     words = Counter({word: 10**6 - rank for rank, word in enumerate(card.words)})
     splits = {split: Counter(acted=1) for split in ("train", "dev")}
-    manifest = Manifest(splits, words, longest=Counter(actions=1))
+    manifest = Manifest(splits, words, longest=Counter(actions=1, turns=5))
 
     task = build_task(load_config(card.preset).model, get_world(card.world), manifest)
     if task.words != card.words:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from worldstep.components.evaluation.matching import Matcher
@@ -10,6 +10,7 @@ from worldstep.components.evaluation.metrics import MetricAccumulator, score_sys
 from worldstep.data.datasets.reading import stream
 from worldstep.data.datasets.split_files import split_of_file
 from worldstep.data.datasets.split_names import USUAL_SPLITS, split_of_folder
+from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.predictions.reader import Keys, PredictionFile, read_predictions
 from worldstep.data.utils.progress import log
@@ -60,9 +61,14 @@ class Scored(NamedTuple):
 
 
 def score_files(
-    gold: str, paths: Sequence[str], split: str | None, world: str | None, keys: Keys
+    gold: str,
+    paths: Sequence[str],
+    split: str | None,
+    world: str | None,
+    keys: Keys,
+    limit: int | None = None,
 ) -> Scored:
-    """Scores the systems in `paths`. `split` picks one of the gold's splits."""
+    """Scores the systems in `paths`. `split` picks one of the gold's, and `limit` its first episodes."""
     episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
     opening = next(episodes)
     played = get_world(world or opening.world)
@@ -71,7 +77,14 @@ def score_files(
 
     systems = [read_predictions(path, played, keys) for path in paths]
     matchers = [Matcher(system, known_split, drop_copies=any(keys)) for system in systems]
-    accumulators, tests = score_systems(chain([opening], episodes), matchers, world, details=True)
+
+    def scored() -> Iterator[Episode]:
+        yield from islice(chain([opening], episodes), limit)
+        for episode in episodes:  # Their predictions are left out, and are no fault.
+            for matcher in matchers:
+                matcher.take(episode)
+
+    accumulators, tests = score_systems(scored(), matchers, world, details=True)
 
     unlabelled, lacks = accumulators[0].unlabelled, f"gold {played.scored_by}"
     if unlabelled == accumulators[0].metrics()["count"]:
@@ -99,6 +112,7 @@ def _warnings(system: PredictionFile, accumulator: MetricAccumulator) -> Iterato
     for fault in filter(metrics.get, _FAULTS):
         counts = f"{metrics[fault]:,} of {metrics['count']:,} episodes"
         example = f" The first is {accumulator.first_unparsable}." if fault == "unparsable" else ""
+        example += " To score only the first episodes, give --limit." * (fault == "missing")
         yield f"{counts} {_FAULTS[fault]}. That counts as wrong.{example}"
     if accumulator.first_cleaned:
         before, after = accumulator.first_cleaned

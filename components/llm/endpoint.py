@@ -2,15 +2,17 @@
 
 import contextlib
 import hashlib
+import logging
 import os
 import threading
 from collections import Counter
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 
 from worldstep.data.errors import InputError, WorldstepError
+from worldstep.data.predictions.harnesses import FAILED_FINISHES, text_of
 from worldstep.data.utils import files
 
 KEY = "OPENAI_API_KEY"
@@ -56,8 +58,14 @@ class Endpoint:
         self._url = base_url.rstrip("/")
         # An address can hold a password, or a key in its query.
         self._name = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        for library in ("httpx", "httpx2", "openai"):  # They would log the whole address.
+            logging.getLogger(library).setLevel(logging.WARNING)
         self._client = openai.OpenAI(
-            base_url=base_url, api_key=self._key or "none", timeout=timeout, max_retries=retries
+            base_url=parts._replace(query="").geturl(),
+            default_query=dict(parse_qsl(parts.query)),
+            api_key=self._key or "none",
+            timeout=timeout,
+            max_retries=retries,
         )
         self._folder = os.path.join(files.cache_folder(), "replies")
         self._lock, self._failures = threading.Lock(), 0
@@ -74,6 +82,7 @@ class Endpoint:
         ):
             reply = Reply(**orjson.loads(file.read()))
             self._count(cached=1)
+            self._failures = 0  # A repeat sends only the failures, which were not in a row.
             return reply
         return self._uncached(body, path)
 
@@ -110,6 +119,8 @@ class Endpoint:
             raise RequestFailed("it timed out; see --timeout") from None
         except openai.APIConnectionError as error:
             cause = self._told(error.__cause__)
+            if type(error.__cause__).__name__ != "ConnectError":
+                raise RequestFailed(f"the connection was dropped: {cause}") from None
             raise WorldstepError(f"cannot connect to {self._name}: {cause}") from None
         except openai.APIStatusError as error:
             raise self._refusal(error, body["model"]) from None
@@ -118,11 +129,12 @@ class Endpoint:
         try:
             choice, usage = done.choices[0], done.usage
             tokens = (usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else (0, 0)
-            return Reply(
-                self._without_key(choice.message.content or ""), choice.finish_reason, *tokens
-            )
-        except (AttributeError, IndexError, TypeError):
+            text = text_of(choice.message.content)
+        except (AttributeError, LookupError, TypeError):
             raise RequestFailed(f"the reply is no chat completion: {self._told(done)}") from None
+        if choice.finish_reason in FAILED_FINISHES:
+            raise RequestFailed(f"the provider ended the reply with {choice.finish_reason!r}")
+        return Reply(self._without_key(text), choice.finish_reason, *tokens)
 
     def _refusal(self, error: Any, model: str) -> Exception:
         message = error.body.get("message") if isinstance(error.body, dict) else None

@@ -18,7 +18,9 @@ _CELLS_IN_A_TURN = 64
 _BYTES_IN_A_TURN = 200
 
 
-def cost_of(states: Sequence[bytes], instructions: Sequence[Sequence[bytes]]) -> int:
+def cost_of(
+    states: Sequence[bytes], instructions: Sequence[Sequence[bytes]], abstains: bool = False
+) -> int:
     """Returns the work that some rows ask for, in ordinary turns, or raises `InputError`."""
     at_most(MAX_ROWS, len(states), "the request has {} rows")
     cost = 0
@@ -29,7 +31,8 @@ def cost_of(states: Sequence[bytes], instructions: Sequence[Sequence[bytes]]) ->
         cells = GSCAN.layout.slots_in(state.decode(errors="replace"))  # 1, unless it is a grid
         cells = 1 if cells > MAX_GRID_SIDE**2 else cells  # The model refuses that at no cost.
         size = 1 + cells // _CELLS_IN_A_TURN + longest // _BYTES_IN_A_TURN
-        cost += size * max(1, sum(map(bool, said)))
+        turns = max(1, sum(map(bool, said)))
+        cost += size * (turns * (turns + 1) // 2 if abstains else turns)  # It may be run again.
     counted = (
         "the request comes to {} turns, where large grids and long instructions count as several"
     )

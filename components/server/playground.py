@@ -27,7 +27,8 @@ from worldstep.models.saved.unknown_words import why_abstained
 router = APIRouter(prefix="/playground", tags=["The playground, whose calls may change"])
 
 _USUAL_MIN_CONFIDENCE = 0.5  # for a model that acts; one that writes states is unsure of long ones
-_ANIMATED_CELLS = 40_000  # in all the frames of a turn, beyond which only its end is drawn
+# Beyond either, only the end of a turn is drawn. The cells are those of all its frames.
+_ANIMATED_ACTIONS, _ANIMATED_CELLS = 300, 40_000
 
 
 class NewWorld(BaseModel):
@@ -74,6 +75,7 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
             "examples": chosen.examples,
             "world": world.name,
             "has_actions": bool(world.moves),
+            "by_actions": world.scored_by == "actions",
             "has_random": starts.has_random_starts(*about),
             "min_confidence": usual if model.min_confidence is None else model.min_confidence,
         }
@@ -91,7 +93,6 @@ async def follow(request: Request, name: str, asked: Conversation) -> dict[str, 
     for turn, text in enumerate(asked.instructions):
         check_instruction(text, turn)
     cost = cost_of([state.encode()], [[text.encode() for text in asked.instructions]])
-    version.used.add(version.export.greedy)
     outputs = await model.run(version.greedy, follow_inputs([state], [asked.instructions]), cost)
     if not outputs["valid"][0]:
         raise InputError(refusal(world, card, state))
@@ -137,7 +138,7 @@ def _turn(
 ) -> dict[str, Any]:
     """`states` are the first and one for each of `names`. Returns a frame for each of those."""
     shown = range(1, len(states))
-    if not names or len(names) * len(states[0]) > _ANIMATED_CELLS:
+    if not 0 < len(names) <= _ANIMATED_ACTIONS or len(names) * len(states[0]) > _ANIMATED_CELLS:
         shown = range(len(states) - 1, len(states))
     frames = [
         {

@@ -50,7 +50,6 @@ async def predict(request: Request, name: str, version: int | None = None) -> Re
     model, body = served(request, name), await request.body()
     loaded = await model.version(version)
     asked = tensors.read_request(body, loaded)
-    loaded.used.add(asked.signature)
     outputs = await model.run(loaded.runs[asked.signature], asked.inputs, asked.cost)
     return Response(tensors.write_response(outputs, asked.by_row), media_type="application/json")
 

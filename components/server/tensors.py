@@ -56,7 +56,8 @@ def read_request(body: bytes, version: Version) -> PredictRequest:
     if len({len(values) for values in inputs.values()}) > 1:
         raise InputError("state and instructions must have the same number of rows")
     states, said = _of_examples(inputs["examples"]) if "examples" in inputs else inputs.values()
-    return PredictRequest(signature, inputs, by_row, cost_of(states, said))
+    abstains = version.abstains and signature != DEFAULT_SIGNATURE
+    return PredictRequest(signature, inputs, by_row, cost_of(states, said, abstains))
 
 
 def write_response(outputs: Arrays, by_row: bool) -> bytes:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -34,23 +33,16 @@ class Version:
         names = [name for name in self.export.signatures if not name.startswith("__")]
         self.runs: dict[str, Run] = {name: partial(self.export.run, name) for name in names}
         self.greedy = self.runs[self.export.greedy]  # which never abstains
+        self.abstains = min_confidence is not None
         if min_confidence is not None:
             cautious = partial(abstaining, self.greedy, threshold=min_confidence)
             self.runs |= {name: cautious for name in names if name != DEFAULT_SIGNATURE}
 
-    def warm_up(self, signatures: Sequence[str]) -> None:
+    def warm_up(self) -> None:
         """TensorFlow optimises a signature when it is first called, which takes seconds."""
-        for name in signatures:
-            examples = {"examples": np.array([b""], object)}
-            self.export.run(
-                name, examples if name == DEFAULT_SIGNATURE else follow_inputs([""], [[""]])
-            )
-            self.used.add(name)
-
-    @cached_property
-    def used(self) -> set[str]:
-        """The signatures that have been asked for, which a later version must have ready."""
-        return set()
+        examples, texts = {"examples": np.array([b""], object)}, follow_inputs([""], [[""]])
+        for name in self.runs:
+            self.export.run(name, examples if name == DEFAULT_SIGNATURE else texts)
 
     @cached_property
     def world(self) -> World:
@@ -91,9 +83,10 @@ class ServedModel:
 
     async def refresh(self) -> None:
         async with self._loading:
-            await asyncio.to_thread(self.load_newest)
+            # On first use, someone is waiting, and needs only one of the signatures.
+            await asyncio.to_thread(self.load_newest, warm_up=self.is_loaded)
 
-    def load_newest(self) -> None:
+    def load_newest(self, warm_up: bool = True) -> None:
         """Changes to the newest version that loads. Requests in flight keep theirs."""
         current = self._current
         found = self._pushed() or ({} if current else {1: find_export(self.folder)})
@@ -106,7 +99,8 @@ class ServedModel:
                 continue
             try:
                 version = Version(number, folder, self.min_confidence)
-                version.warm_up(sorted(current.used & set(version.runs)) if current else ["follow"])
+                if warm_up:
+                    version.warm_up()
             except Exception as error:  # Whatever is wrong with it, the old one goes on serving.
                 self.failed = self.failed | {number: str(error).strip().partition("\n")[0]}
                 self._tried[number] = stamp

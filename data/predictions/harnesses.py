@@ -17,6 +17,8 @@ from worldstep.data.worlds.base import World
 
 Lines = Iterable[tuple[str, dict[str, Any]]]  # each object, after where it is
 
+FAILED_FINISHES = ("error", "content_filter")
+
 _TURN_ID = re.compile(r"(.*)#turn-([1-9][0-9]{0,4})-of-([1-9][0-9]{0,4})", re.S)
 _LARGEST_SAMPLE = 2**28  # bytes, once unpacked
 
@@ -36,6 +38,13 @@ def turn_id(episode: str, turn: int, turns: int) -> str:
     return f"{episode}#turn-{turn + 1}-of-{turns}"
 
 
+def text_of(content: Any) -> str:
+    """Returns a message's text, which may be absent or in parts, as valid Unicode."""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    return str((content or "").encode(errors="replace").decode())
+
+
 def is_from_a_harness(fields: dict[str, Any]) -> bool:
     return any(keys <= fields.keys() for keys, _ in _READERS)
 
@@ -50,10 +59,8 @@ def harness_predictions(lines: Lines, world: World) -> Iterator[tuple[str, Predi
             raise located(origin, error) from None
         error_text = stored.error and excerpt(stored.error, 300)
         if not (parts := _TURN_ID.fullmatch(name)):
-            yield (
-                origin,
-                _prediction(world, name, failed(error_text) if error_text else stored.text),
-            )
+            answer = failed(error_text) if error_text else _whole_episode(world, stored)
+            yield origin, _prediction(world, name, answer)
             continue
         name, turn, turns = parts[1], int(parts[2]), min(MAX_TURNS, int(parts[3]))
         _, answers = by_turn.setdefault(name, (origin, [None] * turns))
@@ -124,16 +131,24 @@ def _inspect(fields: dict[str, Any]) -> Iterator[Stored]:
     for sample in fields["samples"]:
         choices = (sample.get("output") or {}).get("choices")
         error = (sample.get("error") or {}).get("message") or (not choices and "it has no output")
-        reply = _choice(choices[0]) if choices else ("", False)
-        yield Stored(sample["id"], *reply, error, f"epoch {sample.get('epoch', 1)}")
+        text, is_cut_off, ended = _choice(choices[0]) if choices else ("", False, None)
+        yield Stored(
+            sample["id"], text, is_cut_off, error or ended, f"epoch {sample.get('epoch', 1)}"
+        )
 
 
-def _choice(choice: dict[str, Any]) -> tuple[str, bool]:
-    content = choice["message"].get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part["type"] == "text")
+def _choice(choice: dict[str, Any]) -> tuple[str, bool, str | None]:
     reason = choice.get("finish_reason") or choice.get("stop_reason")
-    return content, reason in ("length", "max_tokens", "model_length")
+    error = f"the provider ended the reply with {reason}" if reason in FAILED_FINISHES else None
+    is_cut_off = reason in ("length", "max_tokens", "model_length")
+    return text_of(choice["message"].get("content")), is_cut_off, error
+
+
+def _whole_episode(world: World, stored: Stored) -> Any:
+    """A grid's episode has one turn, as a rule. Other replies go to the cleaner to be split."""
+    if world.scored_by == "actions" and isinstance(answer := _answer(world, stored), list):
+        return [answer]
+    return unread(str(stored.text)) if stored.cut_off else stored.text
 
 
 def _answer(world: World, stored: Stored) -> Any:

@@ -10,10 +10,10 @@ from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_a
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import FreeText
 
+_LABELS_TRIED = 3  # A later one may be only prose, as in "the answer is right".
+_ECHO = re.compile(r"<answer> ?(?:and|\.\.\.) ?</answer>", re.I)  # of the prompt
 _TAG = re.compile(r"<(/?)answer>", re.I)
-_LABEL = re.compile(
-    r"(?:^|\. )[ \t#*_]{0,8}(?:the )?(?:final )?answer[*_]{0,2}(?::| is:?)", re.I | re.M
-)
+_LABEL = re.compile(r"\banswer[*_]{0,2}(?::| is:?)[*_]{0,2}", re.I)
 _END = re.compile(r"(?:^|[\s,;])[*`]{0,2}(?:end|done|none)\W{0,4}$", re.I)
 
 
@@ -24,19 +24,16 @@ class Actions(NamedTuple):
 
 def extract_state(world: World, reply: str, cut_off: bool = False) -> str | None:
     """Returns the state in its canonical spelling, or None."""
-    if (answer := _marked(reply, cut_off)) is None:
-        return None
-    found: str | None = _read(world, "states", answer)
-    return found
+    states = (_read(world, "states", answer) for answer in _marked(reply, cut_off))
+    return next((state for state in states if state is not None), None)
 
 
 def extract_actions(world: World, reply: str, cut_off: bool = False) -> Actions | None:
-    if (answer := _marked(reply, cut_off)) is None:
-        return None
-    # A world's own action may end in one of those words, so the answer is first read as it is.
-    for text in (answer, _END.sub("", answer)):
-        if (names := _read(world, "actions", text)) is not None:
-            return Actions(names, ends=text != answer or not names)
+    for answer in _marked(reply, cut_off):
+        # A world's own action may end in one of those words, so the answer is first read as it is.
+        for text in (answer, _END.sub("", answer)):
+            if (names := _read(world, "actions", text)) is not None:
+                return Actions(names, ends=text != answer or not names)
     return None
 
 
@@ -60,17 +57,18 @@ def as_written(answer: Any) -> Any:
     return next(iter(answer.values())) if is_wrapped else answer
 
 
-def _marked(reply: str, cut_off: bool) -> str | None:
-    """Returns the last marked answer or, if none is marked, the whole reply for the cleaner."""
-    text = outside_reasoning(decoded(reply[-LONGEST_CLEANED:]))
+def _marked(reply: str, cut_off: bool) -> list[str]:
+    """Returns the texts to try: the last tagged one, or those after labels, or the whole reply."""
+    text = _ECHO.sub("", outside_reasoning(decoded(reply[-LONGEST_CLEANED:])))
     tags = list(_TAG.finditer(text))
     for opening, closing in reversed(list(pairwise(tags))):
         if not opening[1] and closing[1]:
-            return text[opening.end() : closing.start()].strip()
+            return [text[opening.end() : closing.start()].strip()]
     if cut_off:  # What is left may be a part of the answer, or only a step towards it.
-        return None
+        return []
     marks = [tag for tag in tags if not tag[1]] or list(_LABEL.finditer(text))
-    return text[marks[-1].end() if marks else 0 :].strip() or None
+    starts = [mark.end() for mark in marks[-_LABELS_TRIED:]] or [0]
+    return [rest for start in reversed(starts) if (rest := text[start:].strip())]
 
 
 def _read(world: World, kind: str, answer: str) -> Any:

@@ -39,6 +39,7 @@ class Speller:
 
     def correct(self, words: tf.Tensor) -> tf.Tensor:
         """Returns the index of the known word that each of string[words] meant, or NO_WORD."""
+        words = tf.where(tf.strings.length(words, "UTF8_CHAR") <= _LONGEST, words, "")
         length = tf.strings.length(words, "UTF8_CHAR")[:, None]
         at = tf.range(_LONGEST + 1)[None]
         texts = tf.tile(words[:, None], [1, _LONGEST + 1])
@@ -58,5 +59,4 @@ class Speller:
         found = self.table.lookup(tf.concat([tf.strings.join(parts) for _, parts in slips], 1))
         rarity = np.repeat([rarity for rarity, _ in slips], _LONGEST + 1).astype(np.float32)
         best = tf.argmin(tf.gather(self._ranks, found + 1) * rarity, axis=1)
-        fits = (length[:, 0] >= _SHORTEST) & (length[:, 0] <= _LONGEST)
-        return tf.where(fits, tf.gather(found, best, batch_dims=1), NO_WORD)
+        return tf.where(length[:, 0] >= _SHORTEST, tf.gather(found, best, batch_dims=1), NO_WORD)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from worldstep.data.errors import InputError
-from worldstep.pipeline.cli.options import AsJson, Dataset, File, OwnWorld, Split
+from worldstep.pipeline.cli.options import AsJson, Dataset, File, Limit, OwnWorld, Split
 
 
 def score(
@@ -22,6 +22,7 @@ def score(
     ] = False,
     report: Annotated[str | None, typer.Option(metavar="FILE", help="Write an HTML page.")] = None,
     split: Split = None,
+    limit: Limit = None,
     world: OwnWorld = None,
     id_key: Annotated[
         str | None, typer.Option(metavar="PATH", help="Where a prediction's id is, as JMESPath.")
@@ -46,7 +47,7 @@ def score(
     gc.set_threshold(100_000)  # the predictions are many, and none of them is garbage
     with terminal.reporting(verbose=False) as results:
         keys = Keys(id_key, answer_key)
-        scored = score_files(gold, predictions, split, world, keys)
+        scored = score_files(gold, predictions, split, world, keys, limit)
         letter = analyses_of(scored.first.world).split_letter(scored.split, scored.first.sample)
         if as_json:
             print(json.dumps(scored.to_json(details)), file=results)

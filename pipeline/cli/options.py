@@ -19,6 +19,7 @@ MinConfidence = Annotated[
     float | None,
     typer.Option(metavar="P", help="Below this, a turn changes nothing. It is greedy."),
 ]
+Limit = Annotated[int | None, typer.Option(min=1, help="Only the first episodes.")]
 Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]
 OwnWorld = Annotated[
     str | None, typer.Option(metavar="MODULE:CLASS", help="Your own world, or text.")

@@ -13,7 +13,15 @@ import typer
 import worldstep
 from worldstep.data.errors import InputError, excerpt, printable
 from worldstep.data.utils.progress import log
-from worldstep.pipeline.cli.options import File, Greedy, MinConfidence, OwnWorld, Split, Verbose
+from worldstep.pipeline.cli.options import (
+    File,
+    Greedy,
+    Limit,
+    MinConfidence,
+    OwnWorld,
+    Split,
+    Verbose,
+)
 
 if TYPE_CHECKING:
     from worldstep.components.llm.modes import Asker
@@ -30,7 +38,6 @@ class Mode(str, enum.Enum):
     acting = "acting"
 
 
-Limit = Annotated[int | None, typer.Option(min=1, help="Only the first episodes.")]
 Template = Annotated[str, typer.Option(metavar="FILE", help="A Jinja file, or a version of ours.")]
 ShotCount = Annotated[int, typer.Option("--shots", min=0, help="Solved examples in each prompt.")]
 Train = Annotated[

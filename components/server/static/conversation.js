@@ -44,10 +44,14 @@ export class Conversation {
     return played;
   }
 
-  // Changes what one turn asked, and plays the later ones again. Their corrections may no longer fit.
-  replace(index, asked) {
-    const later = this.turns.slice(index + 1).map((turn) => ({ ...turn.asked, fix: undefined }));
-    return this.upTo(index).play(asked, ...later);
+  // Changes what one turn asked, and plays the later ones again. A fix holds only for its own state.
+  async replace(index, asked) {
+    let played = await this.upTo(index).play(asked);
+    for (let at = index + 1; at < this.turns.length; at++) {
+      const fits = stateAfter(played.before(at)) === stateAfter(this.before(at));
+      played = await played.play({ ...this.turns[at].asked, ...!fits && { fix: undefined } });
+    }
+    return played;
   }
 
   #answer(asked) {

@@ -131,6 +131,7 @@ function openFix(index) {
   fixing = { index, state: (turn.frames.at(-1) ?? before.frames.at(-1)).state };
   part("fix-said").textContent = turn.asked.said;
   part("fix-by-actions").hidden = !now.start.has_actions;
+  part("fix-by-state").hidden = part("fix-actions").required = now.start.by_actions;
   part("fix-state-label").textContent = now.start.has_actions ? "Or the right state" : "The right state";
   part("legal").replaceChildren(...before.legal.map((action) => new Option(action)));
   part("fix-actions").value = "";

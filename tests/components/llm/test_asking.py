@@ -176,6 +176,17 @@ def test_cut_off_empty_and_failed_turns_each_have_their_outcome():
     assert line["errors"] == [None, None, "status 400: too long"]
 
 
+def test_scattered_failures_stay_scattered_on_a_repeat():
+    episodes = [replace(EPISODE, instructions=[f"{said} {n}" for said in SAID]) for n in range(25)]
+    parts = completion([{"type": "text", "text": "\ud83d <answer>1:0</answer>"}])
+    answers = [parts, completion(None, "error"), parts]
+    with chat_server(lambda question: answers[question.count("Instruction") - 1]) as server:
+        for _ in range(2):
+            found = [line["outcomes"] for line in evaluate(server.url, episodes)]
+            assert found == [["answered", "failed", "answered"]] * 25
+    assert len(server.bodies) == 100
+
+
 def test_the_client_retries_and_a_slow_reply_times_out():
     answers, never = [error(429, "slow down"), error(503, "busy")], threading.Event()
     with chat_server(lambda question: answers.pop() if answers else knowing(question)) as server:

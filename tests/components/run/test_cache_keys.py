@@ -44,6 +44,7 @@ def changed_by(monkeypatch):
         ("tangrams", "worldstep.models.dynamics.network", ""),
         ("tangrams", "worldstep.components.report.page", ""),
         ("tangrams", "worldstep.pipeline.cli.main", ""),
+        ("tangrams", "worldstep.data.pictures.rows", ""),
         ("tangrams-t5", "worldstep.models.t5.backbone.passes", "training scoring"),
         ("tangrams-t5", "worldstep.models.compact.pointer", ""),
         ("gscan-rd", "worldstep.models.lstm_cnn.policy", "training scoring"),

@@ -28,6 +28,9 @@ REPLIES = ["From 1:0 2:1 3:2 we get <answer>1:1 2:2</answer>", "Answer: 1:2 2:0"
         ("Before: 1:0 2:1\n\n**Final answer:** 1:1.", "1:1"),
         ("Before: 1:0 2:1. So \\boxed{1:1}", "1:1"),
         ("<answer>1:2", "1:2"),
+        ("1:0 2:3\nSo the final answer is: 1:3", "1:3"),
+        ("1:0 2:3\nAnswer: 1:3\nThe answer is correct.", "1:3"),
+        ("<answer>1:3</answer> stands between <answer> and </answer>.", "1:3"),
         ("<answer></answer>", ""),
         ("1:0 2:1\n1:1 2:0", None),
         ("1:0 <answer>I cannot tell</answer>", None),
@@ -47,6 +50,7 @@ def test_a_cut_off_reply_counts_only_if_its_answer_was_closed():
 
 def test_text_states_and_actions():
     assert extract_state(get_world("text"), "So <answer>a: 1 < 2</answer>") == "a: 1 < 2"
+    assert extract_state(get_world("text"), "**Answer:** lamp: on") == "lamp: on"
     world = get_world("gscan")
     assert extract_actions(world, "<answer>Walk, turn left</answer>") == (
         ["walk", "turn left"],
@@ -143,3 +147,13 @@ def test_any_number_of_systems_are_named_by_their_files_and_paired(tmp_path):
         ("right", "none", 100),
         ("half", "none", 50),
     ]
+
+
+def test_a_reply_under_a_grid_episodes_own_id_is_extracted_and_a_limit_is_kept(tmp_path):
+    episode = {"state": "grid:3 agent:0,0,east", "instructions": ["go"], "actions": [["walk"] * 2]}
+    gold = str(write_lines(tmp_path / "gold", [episode | {"id": name} for name in "abc"]))
+    replies = "<answer>walk</answer> No: <answer>walk, walk</answer>", "walk, walk", "stay"
+    answers = map(completion, replies, ("stop", "length", "stop"))
+    out = str(write_lines(tmp_path / "out", map(batch_line, "abc", answers)))
+    found = score_files(gold, [out], None, None, Keys(), limit=2).first.metrics()
+    assert found == {"count": 2, "unparsable": 1, "exact_match": 50}
