@@ -7,7 +7,7 @@ source scripts/tools.sh
 # Inspect cannot share an environment with TFX.
 if [ ! -x .tools/inspect/bin/inspect ]; then
   "$UV" venv --quiet --clear --python "$(find_python 3.11 || echo .venv/bin/python)" .tools/inspect
-  "$UV" pip install --quiet --python .tools/inspect/bin/python inspect-ai==0.3.280 openai
+  "$UV" pip install --quiet --python .tools/inspect/bin/python -r requirements/inspect.txt
 fi
 if [ ! -x .tools/llama/bin/llama-server ]; then
   if ! command -v micromamba >/dev/null; then

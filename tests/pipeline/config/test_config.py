@@ -51,11 +51,17 @@ def test_a_preset_resolves_as_released_and_draws_no_warning(name, tmp_path, capl
     if name.endswith("-t5"):
         plain |= {"contrast.temperature": 0.1, "contrast.every": 4}
     plain["contrast.encoder"] = "sentence-transformers/sentence-t5-base"
+    budget = {"model.fixed_length": True} if name.endswith("-t5") else {}
+    if plain["model.kind"] == "pointer":
+        # These were retrained for awkward input. Under a budget they train as they did.
+        budget = {key: plain[key] for key in ("model.misfits", "model.word_dropout")}
+        budget |= {"data.synthetic": 0, "train.steps": 1400, "model.impossible": 0}
+        plain |= {"data.synthetic": 1200 if name == "alchemy" else 700, "data.varied": True}
+        plain |= {"model.misfits": 0.1, "model.word_dropout": 0.05}
+        plain |= {"train.steps": 3000, "train.validate_every": 500}
     assert values_of(load_config(name)) == plain
     files = {"data.path": str(tmp_path), "data.train_limit": None, "data.eval_limit": 2000}
     assert values_of(load_config(name, data=tmp_path)) == plain | files
-    budget = {"data.synthetic": 0, "train.steps": 1400} if plain["model.kind"] == "pointer" else {}
-    budget |= {"model.fixed_length": True} if name.endswith("-t5") else {}
     final = load_config(name, {"supervision": "final"}, data=tmp_path)
     assert values_of(final) == plain | files | budget | {"supervision": "final"}
     for by_the_release in (False, True):
