@@ -1,4 +1,4 @@
-"""Scores SmolLM2 behind llama.cpp's server, in all three modes, on 50 Alchemy dev episodes.
+"""Scores SmolLM2 behind llama.cpp's server, in all three modes, on 50 Tangrams dev episodes.
 
 make llm-tools && python benchmarks/language_model.py DATA
 """
@@ -19,8 +19,8 @@ from recording import save
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 SERVER, WEIGHTS = TOOLS / "llama/bin/llama-server", TOOLS / "smollm2.gguf"
-WORLD, EPISODES = "alchemy", 50
-OPTIONS = ["--shots", "3", "--max-tokens", "64", "--concurrency", "4"]
+WORLD, EPISODES = "tangrams", 50
+OPTIONS = ["--shots", "3", "--max-tokens", "40", "--concurrency", "1"]
 
 
 @contextlib.contextmanager
@@ -31,7 +31,7 @@ def llama_server() -> Iterator[str]:
     cores = str(len(os.sched_getaffinity(0)))
     command = [SERVER, "-m", WEIGHTS, "--host", "127.0.0.1", "--port", str(port), "-t", cores]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--parallel", "4", "--ctx-size", "8192"], **quiet) as server:
+    with subprocess.Popen([*command, "--parallel", "1", "--ctx-size", "2048"], **quiet) as server:
         try:
             while not is_ready(f"http://127.0.0.1:{port}/health"):
                 if server.poll() is not None:
@@ -71,7 +71,11 @@ def main(root: str) -> None:
         systems = [Path(scratch, name) for name in (*seconds, "doing nothing", "shipped")]
         scored = json.loads(worldstep("score", gold, *systems, "--json"))
         worldstep("score", gold, *systems, "--report", Path("runs", "language-model.html"))
-    method = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "options": OPTIONS, "shot_seed": 0}
+    method = {
+        "model": "HuggingFaceTB/SmolLM2-135M-Instruct, Q8_0",
+        "options": OPTIONS,
+        "shot_seed": 0,
+    }
     method |= {"data": f"the first {EPISODES} episodes of {WORLD} dev", "seconds": seconds}
     command = ["python", "benchmarks/language_model.py", root]
     save("language-model", command, method | {"systems": scored["comparison"]["systems"]})

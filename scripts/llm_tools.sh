@@ -17,6 +17,8 @@ if [ ! -x .tools/llama/bin/llama-server ]; then
   micromamba create --quiet --yes --prefix "$PWD/.tools/llama" --channel conda-forge 'llama.cpp=*=cpu*'
 fi
 if [ ! -s .tools/smollm2.gguf ]; then
-  .venv/bin/python scripts/to_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct .tools/partial.gguf
-  mv .tools/partial.gguf .tools/smollm2.gguf
+  .venv/bin/python scripts/to_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct .tools/whole.gguf
+  # conda-forge's build decodes 8-bit weights three times as fast.
+  .tools/llama/bin/llama-quantize .tools/whole.gguf .tools/partial.gguf Q8_0 >/dev/null 2>&1
+  mv .tools/partial.gguf .tools/smollm2.gguf && rm .tools/whole.gguf
 fi

@@ -31,10 +31,10 @@ def browser_page():
 
     if not CHROMIUM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         page, faults = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         local = ("http://127.0.0.1:", "file:", "data:", "blob:")
         page.on("pageerror", faults.append)
         page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))

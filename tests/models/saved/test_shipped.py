@@ -76,9 +76,9 @@ def test_the_row_models_follow_plain_english(name, state, said, last):
         (
             "tangrams",
             [
-                *["swap the first two"] * 6,
+                *["remove the second figure", "add it back"] * 3,
                 "swap the third and fifth",
-                *["swap the first two"] * 9,
+                *["remove the first figure", "add it back"] * 5,
                 "repeat step 7",
             ],
             ["swap 3 5"],
