@@ -94,7 +94,7 @@ def test_errors_are_shown_and_lose_nothing(url, page):
     page.click("summary")
     page.fill("#pasted", "1:purple")
     page.click("#paste button")
-    expect(page.locator("#error")).to_contain_text("bad alchemy state")
+    expect(page.locator("#error")).to_contain_text("does not number its places")
     page.route("**/follow", lambda route: route.abort())
     page.fill("#instruction", "mix it")
     page.click("#go")
