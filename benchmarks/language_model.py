@@ -31,7 +31,9 @@ def llama_server() -> Iterator[str]:
     cores = str(len(os.sched_getaffinity(0)))
     command = [SERVER, "-m", WEIGHTS, "--host", "127.0.0.1", "--port", str(port), "-t", cores]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--parallel", "1", "--ctx-size", "2048"], **quiet) as server:
+    # conda-forge's build is slow at half-precision attention, so that is avoided.
+    command += ["--parallel", "1", "--ctx-size", "2048", "--flash-attn", "off", "-ctk", "q8_0"]
+    with subprocess.Popen(command, **quiet) as server:
         try:
             while not is_ready(f"http://127.0.0.1:{port}/health"):
                 if server.poll() is not None:
