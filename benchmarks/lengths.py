@@ -76,7 +76,7 @@ def chart(grids: dict[str, Any], rows: dict[str, list[float]]) -> None:
     left.set(xlabel="Gold actions, at most", ylim=(0, 104))
     for name, scores in rows.items():
         right.plot(range(1, TURNS + 1), scores, label=name)
-    right.axvline(5, color="grey", linestyle=":", label="longest in training")
+    right.axvline(5, color="grey", linestyle=":", label="a SCONE episode's length")
     right.set(title="Synthetic SCONE-style episodes", xlabel="Turn", xticks=[1, 5, 10, 15, 20])
     for axes in (left, right):
         axes.legend(frameon=False, loc="lower center")
