@@ -33,4 +33,6 @@ for name in alchemy scene tangrams gscan gscan-length reascan gscan-relations; d
 done
 env/bin/worldstep follow alchemy "pour the green one into the last beaker" "mix it" | grep "7:bbb"
 test -s runs/gscan/report.html
+test "$(env/bin/worldstep prompts episodes/dev.jsonl.gz --model any | wc -l)" -eq 15
+env/bin/python -c "from worldstep.components.server.app import make_app; make_app([]).openapi()"
 echo "The $from install works on Python $version."
