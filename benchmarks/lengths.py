@@ -79,7 +79,7 @@ def chart(grids: dict[str, Any], rows: dict[str, list[float]]) -> None:
     right.axvline(5, color="grey", linestyle=":", label="a SCONE episode's length")
     right.set(title="Synthetic SCONE-style episodes", xlabel="Turn", xticks=[1, 5, 10, 15, 20])
     for axes in (left, right):
-        axes.legend(frameon=False, loc="lower center")
+        axes.legend(frameon=False, loc="lower right")
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(CHART, dpi=110, metadata={"Software": None})
 
