@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
@@ -28,13 +29,12 @@ from worldstep.data.generators.options import GeneratorOptions
 MODELS, LOADED = ("gscan", "alchemy", "scene", "tangrams"), "alchemy"
 CLIENTS, REPEATS, SHORT_SECONDS = 16, 3, 6
 SINGLE = """
-import json, statistics, sys, time, worldstep
-model, times = worldstep.load(sys.argv[1]), []
-for row in json.loads(sys.argv[2]):
+import json, sys, time, worldstep
+model = worldstep.load(sys.argv[1])
+for line in sys.stdin:
     started = time.perf_counter()
-    model.follow(**row)
-    times.append(time.perf_counter() - started)
-print(1000 * statistics.median(times[3:]))
+    model.follow(**json.loads(line))
+    print(1000 * (time.perf_counter() - started), flush=True)
 """
 
 
@@ -43,33 +43,37 @@ def rows_of(name: str, count: int) -> list[dict[str, Any]]:
     return [{"state": e.state, "instructions": e.instructions} for e in episodes]
 
 
-def python(checkout: Path, *arguments: str) -> tuple[float, str]:
-    environment, started = os.environ | {"PYTHONPATH": str(checkout / "src")}, time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *arguments], env=environment, capture_output=True, check=True
-    )
-    return time.perf_counter() - started, done.stdout.decode()
+def python(checkout: Path, *arguments: str) -> subprocess.Popen:
+    environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([sys.executable, *arguments], env=environment, text=True, **pipes)
 
 
-def against_release(checkouts: dict[str, Path]) -> dict[str, Any]:
-    def seconds(checkout: Path, *arguments: str) -> float:
-        return round(statistics.median(python(checkout, *arguments)[0] for _ in range(REPEATS)), 2)
+def seconds(checkout: Path, *arguments: str) -> float:
+    started = time.perf_counter()
+    with python(checkout, *arguments) as process:
+        process.communicate()
+    if process.returncode:
+        raise SystemExit(f"{arguments} failed")
+    return time.perf_counter() - started
 
-    found: dict[str, Any] = {
-        "import_seconds": seconds(checkouts["current"], "-c", "import tensorflow")
-    }
-    for name in MODELS:
-        said = get_world(dataset_spec(name).world).example_instructions[0]
-        found[name] = {
-            label: {
-                "follow_seconds": seconds(checkout, "-m", "worldstep", "follow", name, said),
-                "warm_ms": round(
-                    float(python(checkout, "-c", SINGLE, name, json.dumps(rows_of(name, 53)))[1]), 1
-                ),
-            }
-            for label, checkout in checkouts.items()
-        }
-    return found
+
+def against_release(name: str, checkouts: dict[str, Path]) -> dict[str, float]:
+    """The checkouts take turns, so that a slow spell of the machine slows them alike."""
+    said, times = get_world(dataset_spec(name).world).example_instructions[0], defaultdict(list)
+    for _ in range(REPEATS):
+        times["import_seconds"].append(seconds(checkouts["current"], "-c", "import tensorflow"))
+        for label, checkout in checkouts.items():
+            took = seconds(checkout, "-m", "worldstep", "follow", name, said)
+            times[f"{label}_follow_seconds"].append(took)
+    workers = {label: python(path, "-c", SINGLE, name) for label, path in checkouts.items()}
+    for row in rows_of(name, 51):
+        for label, worker in workers.items():
+            print(json.dumps(row), file=worker.stdin, flush=True)
+            times[f"{label}_warm_ms"].append(float(worker.stdout.readline()))
+    for worker in workers.values():
+        worker.communicate()
+    return {measure: round(statistics.median(values), 2) for measure, values in times.items()}
 
 
 class Load:
@@ -147,7 +151,9 @@ def under_load(minutes: int) -> dict[str, Any]:
 
 def main(release: str, minutes: str = "10") -> None:
     checkouts = {"release": Path(release).resolve(), "current": Path(__file__).resolve().parents[1]}
-    found = {"against_release": against_release(checkouts)} | under_load(int(minutes))
+    found = {"against_release": {name: against_release(name, checkouts) for name in MODELS}}
+    print(found, flush=True)
+    found |= under_load(int(minutes))
     save("server", ["python", "benchmarks/server.py", "RELEASE_CHECKOUT", minutes], found)
     print(json.dumps(found, indent=2))
 
