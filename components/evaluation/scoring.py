@@ -68,7 +68,7 @@ def score_files(
     keys: Keys,
     limit: int | None = None,
 ) -> Scored:
-    """Scores the systems in `paths`. `split` picks one of the gold's, and `limit` its first episodes."""
+    """Scores the systems in `paths`, on one `split` of the gold and its first `limit` episodes."""
     episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
     opening = next(episodes)
     played = get_world(world or opening.world)
