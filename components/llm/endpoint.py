@@ -90,9 +90,10 @@ class Endpoint:
         try:
             reply = self._send(body)
         except RequestFailed as error:
-            self._failures += 1
+            with self._lock:
+                self._failures += 1
             if self._failures >= _FAILURES_IN_A_ROW:
-                cause = f"{self._failures} requests in a row failed; the last said: {error}"
+                cause = f"{_FAILURES_IN_A_ROW} requests in a row failed; the last said: {error}"
                 raise WorldstepError(f"{self._name}: {cause}") from None
             raise
         self._failures = 0
