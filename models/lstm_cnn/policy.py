@@ -90,6 +90,8 @@ class LstmCnn(Policy):
         self.decoder = layers.LSTMCell(config.width, name="decoder")
         self.readout = layers.Dense(config.width, use_bias=False, name="readout")
         self.head = layers.Dense(outputs, use_bias=False, name="head")
+        self.readout.build((None, 4 * config.width))
+        self.head.build((None, config.width))
 
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
         """Encodes commands, int32[batch, words], as attention keys and a first decoder state."""
@@ -217,14 +219,16 @@ class LstmCnn(Policy):
             )
             for name, x in inputs.items()
         }
+        # The loop must not touch the inputs themselves, or it would need those zeros after all.
+        row_shapes = {name: keras.ops.shape(x)[1:] for name, x in inputs.items()}
 
         def body(left: tf.Tensor, cache: Cache, stacks: Cache, outputs: tf.TensorArray) -> Any:
             now, rest = {}, {}
-            for name, x in inputs.items():
+            for name, row_shape in row_shapes.items():
                 rest[name], top = tf.raw_ops.TensorListPopBack(
                     input_handle=stacks[name], element_shape=-1, element_dtype=tf.float32
                 )
-                now[name] = tf.reshape(top, [-1, *keras.ops.shape(x)[1:]])
+                now[name] = tf.reshape(top, [-1, *row_shape])
             # The gradient of a split is much faster than that of a slice.
             cache = {name: tf.split(x, [sizes[left - 1], -1])[0] for name, x in cache.items()}
             observation = now["observation"] if self.recursive else cache["first_observation"]
@@ -245,8 +249,9 @@ class LstmCnn(Policy):
 
     def _logits(self, embedded: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
         """Returns logits over the world's actions. One that training lacks is IMPOSSIBLE."""
-        logits = self.head(self.readout(tf.concat([embedded, output], 1)))
-        logits = tf.gather(logits, self._token_of, axis=1)
+        # Both layers are linear, and the head is narrow, so it is cheaper to multiply them first.
+        kernel = tf.gather(self.readout.kernel @ self.head.kernel, self._token_of, axis=1)
+        logits = tf.concat([embedded, output], 1) @ kernel
         return tf.where(self._token_of != PAD, logits, IMPOSSIBLE)
 
 
