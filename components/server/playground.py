@@ -67,7 +67,7 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
     about = world, card, model.folder
 
     def described() -> dict[str, Any]:
-        first = starts.first_start(world, model.folder)
+        first = starts.first_start(*about)
         chosen = starts.random_start(*about, random.Random()) if asked.random else first
         state = world.parse(chosen.state if asked.state is None else read_state(world, asked.state))
         usual = _USUAL_MIN_CONFIDENCE if card.acts else 0

@@ -4,10 +4,9 @@ import contextlib
 import functools
 import os
 import random
-from typing import NamedTuple
 
 from worldstep.components.run import run_folder
-from worldstep.data.datasets.registry import DATASETS, generated
+from worldstep.data.datasets.registry import DATASETS, Start, generated
 from worldstep.data.errors import InputError
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.utils.versioned_json import read_json
@@ -18,13 +17,10 @@ from worldstep.models.saved.card import ModelCard
 _DRAWN, _WALK = 200, 12
 
 
-class Start(NamedTuple):
-    state: str
-    examples: list[str]
-
-
-def first_start(world: World, folder: str) -> Start:
-    """Returns the world's own example or, if that has no instructions, one from the run's dev."""
+def first_start(world: World, card: ModelCard, folder: str) -> Start:
+    """Returns the dataset's example, or else the world's, or else one from the run's dev."""
+    if (dataset := _dataset_of(card, folder)) and (start := DATASETS[dataset].start):
+        return start
     if not world.example_instructions:
         with contextlib.suppress(InputError):  # It may not be a run.
             if solved := read_json(os.path.join(folder, run_folder.METRICS)).get("example"):
@@ -36,7 +32,7 @@ def random_start(world: World, card: ModelCard, folder: str, rng: random.Random)
     """Returns a generated episode's start or, without a generator, the end of a random walk."""
     if dataset := _dataset_of(card, folder):
         return rng.choice(_generated_starts(dataset))
-    first = first_start(world, folder)
+    first = first_start(world, card, folder)
     state = world.parse(first.state)
     for _ in range(rng.randint(_WALK // 2, _WALK) if world.moves else 0):
         state = rng.choice(list(world.successors(state[None])[2]))

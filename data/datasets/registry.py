@@ -1,7 +1,7 @@
 """What is particular to each dataset. To add a dataset, add an entry to `DATASETS`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +24,13 @@ class FewShot(NamedTuple):
     word: str
 
 
+class Start(NamedTuple):
+    """A first state, and instructions that can be carried out in order from it."""
+
+    state: str
+    examples: Sequence[str]
+
+
 @dataclass(frozen=True)
 class DatasetSpec:
     """How a dataset is generated, downloaded and found in a folder."""
@@ -37,6 +44,7 @@ class DatasetSpec:
     synthetic_limit: int = 0  # the most generated episodes that may be added to real ones
     few_shot: FewShot | None = None
     set_heading: Callable[[Episode, int], Episode] | None = None  # for `data.random_headings`
+    start: Start | None = None  # for the playground, if the world's own example does not suit
 
 
 # Every generator accepts the other fields of `GeneratorOptions`.
@@ -77,6 +85,10 @@ DATASETS = {
         offers=OFFERS["gscan-length"],
         few_shot=_CAUTIOUSLY,
         set_heading=facing,
+        start=Start(
+            "grid:12 agent:0,1,east 2,10:green,square,1 9,4:red,circle,3",
+            ("push the red circle", "walk to a green square"),
+        ),
     ),
     "reascan": DatasetSpec(
         world="reascan",
@@ -93,6 +105,11 @@ DATASETS = {
         folder_names=("gscan-relations", "spatial_relation_splits"),
         offers=(),
         by_hand=BY_HAND["gscan-relations"],
+        start=Start(
+            "grid:6 agent:0,0,east 1,4:red,circle,2 2,4:blue,square,3 4,1:red,circle,2 "
+            "4,2:green,cylinder,4",
+            ("walk to a circle north of a square", "push a circle next to a green cylinder"),
+        ),
     ),
     "text": DatasetSpec(
         world="text", generator=CartDataset, options=("turns",), folder_names=("text",), offers=()

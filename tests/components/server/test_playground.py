@@ -50,6 +50,7 @@ def test_every_shipped_model_follows_its_examples_at_phone_width(url, page):
         for example in page.locator("#examples button").all_inner_texts():
             expect(say(page, example)).to_contain_text(re.compile(r"confidence (0\.[5-9]|1)"))
         assert page.locator("#turns li:not(.refused)").count() > 1
+        expect(page.locator("#turns")).not_to_contain_text("Unknown words")
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
         page.click("#random")
         expect(page.locator("#turns li")).to_have_count(0)
