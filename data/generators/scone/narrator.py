@@ -45,17 +45,16 @@ class Narrator(abc.ABC):
         """False rules out a legal action that no one would ask for."""
         return True
 
-    def next_action(self, options: Sequence[Action]) -> Action:
-        related = [action for action in options if self.history and self.follows_on(action)]
-        if len(self.history) > 1 and np.array_equal(self.history[-2].before, self.state):
-            related = []  # the last turn undid the one before: move on
-        return self._choose(related if related and self.chance(0.45) else options)
-
     def take_turn(self) -> tuple[str, Action]:
         _, ids, results = self.world.successors(self.state[None])
         changes = np.flatnonzero((results != self.state).any(axis=(1, 2)))
         outcomes = {self.world.actions[ids[index]]: results[index] for index in changes}
-        action = self.next_action([action for action in outcomes if self.is_natural(action)])
+        options = [action for action in outcomes if self.is_natural(action)]
+        related = [action for action in options if self.history and self.follows_on(action)]
+        if len(self.history) > 1 and np.array_equal(self.history[-2].before, self.state):
+            related = []  # the last turn undid the one before: move on
+        action = self._choose(related if related and self.chance(0.45) else options)
+
         text = (self.choice(*_OPENERS) if self.history else "") + self.describe(action)
         self.history.append(Turn(self.state, action))
         self.state = outcomes[action]

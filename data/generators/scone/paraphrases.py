@@ -1,7 +1,6 @@
 """Narrators with more ways of saying things, for episodes that are added to real training data."""
 
 import re
-from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -26,20 +25,15 @@ _SYNONYMS = {
 
 
 class Paraphraser(Narrator):
-    """Adds synonyms, other openings and templates, repeats, and turns that ask for nothing."""
+    """Adds synonyms, other openings, other templates, and turns that ask for nothing."""
 
     most_turns: ClassVar[int]
-    repeat_chance: ClassVar = 0.15  # when the last action can be taken again
     synonyms: ClassVar[dict[str, str]]  # each with its alternatives, where "_" is a space
     idling: ClassVar[tuple[str, ...]] = ("do nothing", "wait", "nothing happens", "leave it as is")
 
     def paraphrases(self, action: Action) -> list[str]:
         """Returns other wordings of an action that is about to be taken, if it has any."""
         return []
-
-    def next_action(self, options: Sequence[Action]) -> Action:
-        repeats = self.last in options and self.chance(self.repeat_chance)
-        return self.last if repeats else super().next_action(options)
 
     def take_turn(self) -> tuple[str, Action]:
         if self.chance(0.015):
@@ -58,12 +52,6 @@ class Paraphraser(Narrator):
         return opener + re.sub(r"\w+", reworded, text) + " please" * self.chance(0.02), action
 
     def describe(self, action: Action) -> str:
-        # SCONE's writers say "again". A user may spell the repeat out, and must not be refused.
-        if action == self.last and self.chance(0.7):
-            history, self.history = self.history, []
-            text = self.describe(action)
-            self.history = history
-            return text
         others = self.paraphrases(action)
         if others and self.chance(0.45):
             return self.choice(*others)
@@ -86,7 +74,6 @@ class Paraphraser(Narrator):
 
 class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
     most_turns = 7
-    repeat_chance = 0.7  # Few actions here can be repeated.
     verb_weights: ClassVar = {"drain": 3.0, "pour": 5.0, "mix": 4.0}
     synonyms: ClassVar = {
         "beaker": "flask glass cup jar container vial tube",
