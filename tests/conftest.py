@@ -1,6 +1,7 @@
 import gc
 import os
 import pickle
+import random
 import signal
 import sys
 from pathlib import Path
@@ -34,6 +35,17 @@ def pytest_collection_finish():
         tf.config.set_logical_device_configuration(
             cpu, [tf.config.LogicalDeviceConfiguration()] * 2
         )
+
+
+# Keras seeds its initial weights from `random`, and they must not depend on the tests' order.
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup():
+    random.seed(0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    random.seed(0)
 
 
 @pytest.fixture(scope="session")

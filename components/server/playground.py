@@ -20,6 +20,7 @@ from worldstep.data.predictions.answers import read_actions, read_state
 from worldstep.data.utils.limits import at_most
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import State
+from worldstep.models.saved.abstention import rechecked
 from worldstep.models.saved.follower import refusal
 from worldstep.models.saved.loaded import follow_inputs
 from worldstep.models.saved.unknown_words import why_abstained
@@ -99,6 +100,10 @@ async def follow(request: Request, name: str, asked: Conversation) -> dict[str, 
 
     *_, before, after = state, *(text.decode() for text in outputs["states"][0])
     confidence = float(outputs["confidence"][0, -1])
+    if confidence < asked.min_confidence:
+        last = follow_inputs([before], [asked.instructions[-1:]])
+        alone = await model.run(version.greedy, last, cost)
+        confidence = rechecked(outputs["confidence"][:, -1], outputs["states"][:, -1], alone).item()
     unknown = version.vocabulary.unknown_in(asked.instructions[-1])
     found = {"confidence": confidence, "unknown_words": unknown}
     if after == NO_STATE or confidence < asked.min_confidence:

@@ -15,8 +15,9 @@ from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
+from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import find_export
-from worldstep.models.saved.loaded import Arrays, LoadedExport, abstaining, follow_inputs
+from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
 from worldstep.models.saved.shipped import shipped_models
 from worldstep.models.saved.unknown_words import Vocabulary
 

@@ -15,8 +15,9 @@ from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import FreeText
 from worldstep.data.worlds.registry import GSCAN, REASCAN, get_world
+from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import ModelCard, find_export
-from worldstep.models.saved.loaded import Arrays, LoadedExport, abstaining, follow_inputs
+from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
 from worldstep.models.saved.unknown_words import Vocabulary
 
 _BATCH_COST = 2e7  # turns times tokens squared, which bounds the memory of attention

@@ -1,6 +1,5 @@
 """A SavedModel in memory, whose signatures take and return NumPy arrays."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,24 +39,3 @@ def follow_inputs(states: list[str], instructions: list[list[str]]) -> Arrays:
     for row, said in zip(padded, instructions, strict=True):
         row[: len(said)] = said
     return {"state": np.array(states, object), "instructions": padded}
-
-
-def abstaining(follow: Callable[[Arrays], Arrays], inputs: Arrays, threshold: float) -> Arrays:
-    """Returns `follow`'s outputs with the doubtful turns left out, and `abstained` to mark them.
-
-    Later turns must not build on a doubtful one, so a row is run again without it. `follow` must be
-    greedy: with a beam, one bad instruction lowers the confidence of the turns before it.
-    """
-    said = inputs["instructions"].copy()
-    outputs = {name: values.copy() for name, values in follow(inputs).items()}
-    abstained, doubts = np.zeros(said.shape, bool), np.zeros(said.shape, np.float32)
-    while True:
-        low = (outputs["confidence"] < threshold) & outputs["valid"][:, None] & ~abstained
-        if not len(rows := np.flatnonzero(low.any(axis=1))):
-            confidence = np.where(abstained, doubts, outputs["confidence"])
-            return outputs | {"confidence": confidence, "abstained": abstained}
-        first = rows, low[rows].argmax(axis=1)
-        abstained[first], doubts[first], said[first] = True, outputs["confidence"][first], ""
-        again = follow({"state": inputs["state"][rows], "instructions": said[rows]})
-        for name, values in again.items():
-            outputs[name][rows] = values

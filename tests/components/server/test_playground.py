@@ -88,6 +88,13 @@ def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, 
     assert not page.evaluate("'struck' in window")
 
 
+def test_an_instruction_can_be_given_twice(url, page):
+    page.goto(url)
+    for _ in range(2):
+        say(page, "throw out one unit of the purple chemical")
+    expect(page.locator("#state")).to_have_text("1:_ 2:g 3:p 4:oo 5:r 6:_ 7:yy")
+
+
 def test_errors_are_shown_and_lose_nothing(url, page):
     page.goto(f"{url}/#%7B%22model")
     expect(page.locator("#error")).to_contain_text("link is damaged")

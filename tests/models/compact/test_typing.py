@@ -12,7 +12,8 @@ from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.compact.segmenter import Segmenter
 from worldstep.models.policy import NO_ACTION, TurnHistory
-from worldstep.models.saved.loaded import abstaining, follow_inputs
+from worldstep.models.saved.abstention import abstaining
+from worldstep.models.saved.loaded import follow_inputs
 from worldstep.models.saved.unknown_words import Vocabulary
 from worldstep.models.task import Answers
 

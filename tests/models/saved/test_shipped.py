@@ -89,6 +89,20 @@ def test_the_row_models_cope_with_how_people_type(name, said, actions):
     assert load(name).follow(load(name).world.example_state, said).actions[-1] == actions
 
 
+@pytest.mark.parametrize(
+    ("name", "said", "action"),
+    [
+        ("alchemy", "throw out one unit of the purple chemical", "drain 3 1"),
+        ("tangrams", "swap the first and last figures", "swap 1 5"),
+    ],
+)
+def test_an_instruction_that_is_given_twice_is_not_doubted(name, said, action):
+    model = worldstep.load(name, min_confidence=0.5)
+    prediction = model.follow(model.world.example_state, [said, said])
+    assert (prediction.actions, prediction.abstained) == ([[action]] * 2, [False] * 2)
+    assert min(prediction.confidence) > 0.5
+
+
 def test_a_doubtful_turn_changes_nothing_and_says_why():
     said = ["walk to the yellow square, zebra", "walk to the red circle"]
     model = worldstep.load("gscan", min_confidence=0.5)
