@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any
 
 from worldstep.data.episode import NO_STATE, Episode, Prediction
@@ -117,15 +118,20 @@ class Follower:
             log.warning("The model does not know these words: %s%s.", ", ".join(named), rest)
 
     def _answered(self, batches: Iterator[list[Episode]]) -> Iterator[Prediction]:
+        opening = list(islice(batches, 2))
+        if len(opening) == 1:  # Starting a thread would add a fifth to a single request's time.
+            yield from self._predictions(opening[0], self._run(opening[0]))
+            return
         running: deque[tuple[list[Episode], Future[Arrays]]] = deque()
         # A loop of small steps cannot keep several cores busy, so batches run side by side.
         with ThreadPoolExecutor(_THREADS) as pool:
-            for batch in batches:
+            for batch in chain(opening, batches):
                 running.append((batch, pool.submit(self._run, batch)))
                 if len(running) > _THREADS:
-                    yield from self._predictions(*running.popleft())
+                    oldest, outputs = running.popleft()
+                    yield from self._predictions(oldest, outputs.result())
             for batch, outputs in running:
-                yield from self._predictions(batch, outputs)
+                yield from self._predictions(batch, outputs.result())
 
     def _checked(self, episode: Episode) -> Episode:
         """Checks an episode, since one that was built by hand has passed through no reader."""
@@ -150,8 +156,7 @@ class Follower:
             return follow(inputs)
         return abstaining(follow, inputs, self._min_confidence)
 
-    def _predictions(self, batch: list[Episode], outputs: Future[Arrays]) -> Iterator[Prediction]:
-        columns = outputs.result()
+    def _predictions(self, batch: list[Episode], columns: Arrays) -> Iterator[Prediction]:
         for row, episode in enumerate(batch):
             if not columns["valid"][row]:
                 raise located(episode.place, refusal(self.world, self._card, episode.state))
