@@ -1,6 +1,7 @@
 """What a GPU or a TPU needs of the training step, checked on a CPU."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -14,7 +15,7 @@ from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.input_pipeline import InputPipeline
 from worldstep.models.training.optimizer import make_optimizer
 from worldstep.models.training.steps import StepFunctions, summed_gradients
-from worldstep.models.training.strategy import make_strategy, separate_dropout_streams
+from worldstep.models.training.strategy import make_strategy
 
 ON_A_GPU = MODELS | {"recursive T5": (replace(T5, recursive=True), "scene")}
 
@@ -43,10 +44,10 @@ def test_every_op_of_a_step_has_a_gpu_kernel(name, monkeypatch):
 
 
 def test_each_replica_drops_other_units():
-    strategy = make_strategy(TrainConfig(strategy="mirrored"))
+    strategy = make_strategy(config := TrainConfig(strategy="mirrored"))
     with strategy.scope():
         network = keras.Sequential([keras.Input([64]), keras.layers.Dropout(0.5)])
-    separate_dropout_streams(network)
+    StepFunctions(SimpleNamespace(network=network), None, strategy, tf.TensorSpec([]), config)
     drop = tf.function(lambda: network(tf.ones([1, 64]), training=True))
     first, second = strategy.experimental_local_results(tf.function(lambda: strategy.run(drop))())
     assert not np.array_equal(first, second)
