@@ -56,6 +56,7 @@ def test_a_preset_resolves_as_released_and_draws_no_warning(name, tmp_path, capl
         # These were retrained for awkward input. Under a budget they train as they did.
         budget = {key: plain[key] for key in ("model.misfits", "model.word_dropout")}
         budget |= {"data.synthetic": 0, "train.steps": 1400, "model.impossible": 0}
+        budget |= {"model.segment": False}
         plain |= {"data.synthetic": 1200 if name == "alchemy" else 700, "data.varied": True}
         plain |= {"model.misfits": 0.1, "model.word_dropout": 0.05}
         plain |= {"train.steps": 3000, "train.validate_every": 500}
