@@ -1,0 +1,1 @@
+"""Forms: JSON objects that a conversation fills in, and their schemas."""
