@@ -1,5 +1,6 @@
 """The episode that every reader and generator yields, and a model's prediction for it."""
 
+import json
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
@@ -8,6 +9,9 @@ from worldstep.data.errors import InputError, excerpt
 
 NO_STATE = "?"
 SYNTHETIC = "synthetic"
+FORM_WORLD = "form"
+
+_FOR_EACH_TURN = ("states", "actions", "assistant", "spellings")
 
 
 @dataclass(frozen=True)
@@ -17,11 +21,14 @@ class Episode:
     Attributes:
         id: Predictions are matched to the episode by this.
         world: The name of its world.
-        state: The first state, as text.
+        state: The first state, as text. A form may be given as a dict, and is kept as JSON text.
         instructions: One instruction for each turn.
         states: The state after each turn, or None where it is not known.
         actions: The actions that carry out each turn, or None where they are not known.
         tags: Anything else. Scores are sliced by each tag.
+        assistant: What the assistant said before each instruction, or nothing at all.
+        spellings: For each turn, every right spelling of a form's value by the path of its field,
+            or nothing at all.
     """
 
     id: str
@@ -32,21 +39,26 @@ class Episode:
     actions: list[list[str] | None] = field(default_factory=list)
     tags: dict[str, Any] = field(default_factory=dict)
     origin: str = field(default="", compare=False, repr=False)  # "FILE, line N", for messages
+    assistant: list[str] = field(default_factory=list)
+    spellings: list[dict[str, list[str]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "state", _as_text(self.state))
         if not isinstance(self.state, str):
             raise InputError(f"'state' must be text, not {excerpt(self.state)}")
-        for name in ("instructions", "states", "actions"):
+        for name in ("instructions", *_FOR_EACH_TURN):
             value = getattr(self, name)
             if isinstance(value, str | bytes) or not hasattr(value, "__len__"):
                 raise InputError(f"{name!r} must be a list, not {excerpt(value)}")
         turns = len(self.instructions)
-        for name in ("states", "actions"):
-            given = len(getattr(self, name))
-            if not given:
-                object.__setattr__(self, name, [None] * turns)
-            elif given != turns:
+        for name in _FOR_EACH_TURN:
+            if (given := len(getattr(self, name))) not in (0, turns):
                 raise InputError(f"{name!r} has {given} entries for {turns} instructions")
+        for name in ("states", "actions"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, [None] * turns)
+        if any(isinstance(state, dict) for state in self.states):
+            object.__setattr__(self, "states", list(map(_as_text, self.states)))
 
     @property
     def place(self) -> str:
@@ -55,19 +67,25 @@ class Episode:
 
     def to_json(self) -> dict[str, Any]:
         """Returns the episode as one line of an episodes file holds it."""
-        fields: dict[str, Any] = {
-            "id": self.id,
-            "world": self.world,
-            "state": self.state,
-            "instructions": self.instructions,
-        }
-        if any(state is not None for state in self.states):
-            fields["states"] = self.states
+        first, *later = map(self._as_written, (self.state, *self.states))
+        fields: dict[str, Any] = {"id": self.id, "world": self.world, "state": first}
+        if self.assistant:
+            fields["assistant"] = self.assistant
+        fields["instructions"] = self.instructions
+        if any(state is not None for state in later):
+            fields["states"] = later
+        if self.spellings:
+            fields["spellings"] = self.spellings
         if any(actions is not None for actions in self.actions):
             fields["actions"] = self.actions
         if self.tags:
             fields["tags"] = self.tags
         return fields
+
+    def _as_written(self, state: str | None) -> Any:
+        if self.world != FORM_WORLD or state is None:
+            return state
+        return json.loads(state or "{}")
 
     def _repr_html_(self) -> str:
         return _as_html(self, self.instructions, self.states, self.actions)
@@ -79,19 +97,25 @@ class Prediction:
 
     Attributes:
         id: The episode's id.
-        states: The state after each turn, or None where the model gave no valid state.
+        states: The state after each turn, or None where the model gave no valid state. A form is
+            a dict, and any other state is text.
         actions: The actions taken in each turn, or None if the model does not act.
         confidence: The model's probability for each turn's answer.
         abstained: Whether each turn was left undone for its low confidence, if that was asked for.
         unknown_words: The words of each instruction that the model does not know.
+        changes: For each turn, the fields of a form that it changed. Each has `field`, `value`,
+            `confidence` and `evidence`.
+        reasons: For each turn, a sentence that says why it was left undone, if it was.
     """
 
     id: str
-    states: list[str | None] = field(default_factory=list)
+    states: list[Any] = field(default_factory=list)
     actions: list[list[str]] | None = None
     confidence: list[float] | None = None
     abstained: list[bool] | None = None
     unknown_words: list[list[str]] | None = field(default=None, compare=False)
+    changes: list[list[dict[str, Any]]] | None = None
+    reasons: list[str | None] | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the prediction as one line of a predictions file holds it."""
@@ -111,7 +135,13 @@ class Prediction:
         sure = [f" (confidence {value:.2f})" for value in self.confidence or ()]
         captions = map("".join, zip_longest(episode.instructions, sure, fillvalue=""))
         actions = [None] * len(self.states) if self.actions is None else self.actions
-        return _as_html(episode, list(captions), self.states, actions)
+        return _as_html(episode, list(captions), list(map(_as_text, self.states)), actions)
+
+
+def _as_text(state: Any) -> Any:
+    if not isinstance(state, dict):
+        return state
+    return json.dumps(state, ensure_ascii=False, sort_keys=True)
 
 
 def _as_html(episode: Episode, *turns: Any) -> str:
