@@ -12,15 +12,13 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import worldstep
 from worldstep.components.server import playground, rest
-from worldstep.components.server.errors import ServerError, TooLarge
-from worldstep.components.server.limits import MAX_BODY_BYTES
+from worldstep.components.server.bodies import WholeBodies
+from worldstep.components.server.errors import ServerError, response_to
 from worldstep.components.server.versions import ServedModel
-from worldstep.data.errors import InputError, printable
-from worldstep.data.utils.progress import log
+from worldstep.data.errors import InputError
 
 _STATIC = Path(__file__).parent / "static"
 _WATCH_SECONDS = 1.0
@@ -47,7 +45,7 @@ def make_app(models: Sequence[ServedModel]) -> FastAPI:
     app.include_router(rest.router)
     app.include_router(playground.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(_BodyLimit)
+    app.add_middleware(WholeBodies)
     for kind in (ServerError, InputError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _error)
 
@@ -74,45 +72,5 @@ async def _watch(model: ServedModel) -> None:
                 await model.refresh()
 
 
-async def _error(request: Request | None, error: Exception) -> JSONResponse:
-    """Every error has TensorFlow Serving's shape."""
-    status, message = 400, str(error)
-    if isinstance(error, ServerError):
-        status = error.status
-    elif isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
-    elif isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        message = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    elif not isinstance(error, InputError):
-        log.warning("A request failed: %r", error)
-        status, message = 500, "the server failed; its log has the cause"
-    headers = {"Retry-After": "1"} if status == 503 else None
-    return JSONResponse({"error": printable(message)}, status, headers)
-
-
-class _BodyLimit:
-    """Reads each body before its route does, and stops as soon as one is too large."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        declared = int(dict(scope["headers"]).get(b"content-length", 0))
-        body, more = bytearray(), True
-        while more and max(declared, len(body)) <= MAX_BODY_BYTES:
-            if (message := await receive())["type"] == "http.disconnect":
-                return None
-            body += message["body"]
-            more = message["more_body"]
-        if max(declared, len(body)) > MAX_BODY_BYTES:
-            refusal = TooLarge(f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
-            return await (await _error(None, refusal))(scope, receive, send)
-        waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-
-        async def again() -> Message:
-            return waiting.pop() if waiting else await receive()
-
-        return await self._app(scope, again, send)
+async def _error(_: Request, error: Exception) -> JSONResponse:
+    return response_to(error)

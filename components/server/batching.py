@@ -50,7 +50,11 @@ class Batcher:
         self._arrived.set()
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
-        result: Arrays = await answer
+        try:
+            result: Arrays = await answer
+        except asyncio.CancelledError:  # Its client has gone.
+            self._waiting = deque(each for each in self._waiting if each.answer is not answer)
+            raise
         return result
 
     async def _work(self) -> None:
@@ -60,6 +64,8 @@ class Batcher:
             # them, they would settle into two groups that take turns, in batches half the size.
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(self._until_all_ask(), self._linger)
+            if not self._waiting:
+                return
             batch, started = self._next_batch(), time.perf_counter()
             outcomes = await loop.run_in_executor(self._thread, _outcomes, batch)
             self._clients = len(batch) + len(self._waiting)

@@ -7,6 +7,7 @@ from worldstep.data.worlds.layout import MAX_GRID_SIDE
 from worldstep.data.worlds.registry import GSCAN
 
 MAX_BODY_BYTES = 2**20
+MAX_STALL_SECONDS = 30  # to send a whole request, or to read an answer
 MAX_ROWS = 512
 MAX_ROW_TURNS = 256
 MAX_INSTRUCTION_BYTES = 2_000

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from worldstep.components.run.exports import GRAPH
+from worldstep.components.server.bodies import read_json
 from worldstep.components.server.limits import MAX_ROWS, cost_of
 from worldstep.components.server.versions import DEFAULT_SIGNATURE, Version
 from worldstep.data.errors import InputError, excerpt
@@ -28,10 +29,7 @@ class PredictRequest(NamedTuple):
 
 def read_request(body: bytes, version: Version) -> PredictRequest:
     """Raises `InputError` for whatever TensorFlow Serving would refuse, or is past a limit."""
-    try:
-        request = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise InputError(f"JSON Parse error: {error}") from None
+    request = read_json(body)
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError("the body must be an object with either 'instances' or 'inputs'")
     signature = request.get("signature_name", "")

@@ -72,7 +72,7 @@ class ServedModel:
     async def version(self, number: int | None = None) -> Version:
         """Returns the version that is being served, and loads it if this is the first use."""
         if self._current is None:
-            await self.refresh()
+            await asyncio.shield(self.refresh())  # The loading goes on if this client goes.
         if self._current is None:
             raise Unavailable("; ".join(self.failed.values()))
         if number not in (None, self._current.number):

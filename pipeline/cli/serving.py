@@ -26,6 +26,7 @@ def serve(
     import uvicorn
 
     from worldstep.components.server.app import make_app
+    from worldstep.components.server.connections import TimedConnection
     from worldstep.components.server.versions import ServedModel
     from worldstep.models.saved.follower import check_min_confidence
     from worldstep.models.saved.shipped import shipped_models
@@ -39,7 +40,9 @@ def serve(
             for model in served if models else ():
                 model.load_or_raise()
             level = "info" if verbose else "critical"
-            config = uvicorn.Config(app, log_level=level, timeout_graceful_shutdown=_GRACE_SECONDS)
+            config = uvicorn.Config(
+                app, http=TimedConnection, log_level=level, timeout_graceful_shutdown=_GRACE_SECONDS
+            )
             server = uvicorn.Server(config)
             # Uvicorn raises a signal again once it has shut down, which would end us as killed.
             for stop in (signal.SIGINT, signal.SIGTERM):

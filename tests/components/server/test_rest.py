@@ -1,6 +1,7 @@
 """The REST API, with the shapes that TensorFlow Serving's api_rest.md gives."""
 
 import base64
+import gzip
 import json
 import shutil
 import signal
@@ -73,6 +74,7 @@ def test_rows_columns_and_examples(url):
     [
         (b"{", 400, "JSON Parse error"),
         (b"[" * 5000, 400, "JSON Parse error"),
+        (b'{"signature_name": %b, "inputs": 1}' % (b"[" * 1000 + b"]" * 1000), 400, "recursion"),
         ({"instances": [], "inputs": []}, 400, "either"),
         ({"instances": [ROW]}, 400, '"signature_name": "follow"'),
         ({"instances": ["\xff text"]}, 400, "not a serialized tf.Example"),
@@ -104,6 +106,13 @@ def test_bad_requests(url, body, status, cause):
 def test_a_body_of_unstated_length_is_limited_too(url):
     chunks = (b" " * 2**16 for _ in range(17))
     assert requests.post(f"{url}/v1/models/gscan:predict", chunks).status_code == 413
+
+
+def test_a_gzipped_request_is_answered_as_a_plain_one(url):
+    body = json.dumps(FOLLOW | {"instances": [ROW]}).encode()
+    packed = {"data": gzip.compress(body), "headers": {"Content-Encoding": "gzip"}}
+    answer = requests.post(f"{url}/v1/models/gscan:predict", **packed).json()
+    assert answer["predictions"][0]["states"] == [THERE]
 
 
 @pytest.mark.parametrize("path", ["alchemy", "gscan/versions/2", "..%2Fscene"])
