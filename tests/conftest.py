@@ -17,8 +17,9 @@ from worldstep.models.runtime import prepare_environment
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# Subprocesses find the toy world too.
-os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+# Subprocesses find the toy world too, and this checkout's code even if another is installed.
+_TESTS = Path(__file__).parent
+os.environ["PYTHONPATH"] = os.pathsep.join(map(str, [_TESTS, _TESTS.parent / "src"]))
 prepare_environment()
 # A shell starts a background job with SIGINT ignored, and the Ctrl-C tests need it back.
 signal.signal(signal.SIGINT, signal.default_int_handler)
