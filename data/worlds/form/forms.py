@@ -22,7 +22,7 @@ Form = dict[str, Any]
 
 MAX_DEPTH = 16  # of objects and lists within one another
 MAX_FORM_BYTES = 65_536
-_TOO_LARGE = 2**63  # a larger whole number may have been rounded by whatever parsed it
+TOO_LARGE = 2**63  # a larger whole number may have been rounded by whatever parsed it
 _TOO_DEEP = f"the form is nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _KEY = re.compile(r"((?:[^.\\]|\\.?)*)\.", re.DOTALL)
@@ -33,7 +33,7 @@ def loads(text: str) -> Form:
     """Parses a form, without its nulls."""
     at_most(MAX_FORM_BYTES, len(text), "the form has {} characters")
     try:
-        value = _DECODER.decode(text)
+        value = DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f'a form is a JSON object, such as {{"food": "thai"}}, and {excerpt(text)} is not '
@@ -163,7 +163,7 @@ def _plain(value: Any, keys: tuple[str, ...], depth: int) -> Any:
             raise _refusal(keys, f"has half of a Unicode surrogate pair, in {excerpt(value)}")
         return value
     if isinstance(value, int | float):
-        if not abs(value) < _TOO_LARGE:  # also true of NaN
+        if not abs(value) < TOO_LARGE:  # also true of NaN
             raise _refusal(keys, "is NaN, infinite or too large; write null, or write it as text")
         return value
     if value is None:
@@ -194,7 +194,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Form:
 
 def _whole_number(digits: str) -> int:
     """Python refuses to parse thousands of digits, so `_plain` is left to name the field."""
-    return int(digits) if len(digits) <= len(str(-_TOO_LARGE)) else _TOO_LARGE
+    return int(digits) if len(digits) <= len(str(-TOO_LARGE)) else TOO_LARGE
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_whole_number)
+DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_whole_number)
