@@ -14,9 +14,11 @@ PIECES = ["▁", *string.ascii_letters, *string.digits, ",", ":", *(f"▁{word}"
 SIZES = {"vocab_size": 3 + len(PIECES) + 4, "d_model": 8, "d_kv": 3, "num_heads": 2, "d_ff": 10}
 
 
-def vocabulary():
+def vocabulary(order=None):
     """A SentencePiece model, as its protobuf: each piece has a text, a score and a type."""
     typed = [("<pad>", 3), ("</s>", 3), ("<unk>", 2), *((piece, 1) for piece in PIECES)]
+    if order:
+        typed = [typed[index] if index < len(typed) else ("<spare>", 3) for index in order]
     pieces = [
         bytes([10, len(text.encode()), *text.encode(), 21, *struct.pack("<f", -1), 24, kind])
         for text, kind in typed

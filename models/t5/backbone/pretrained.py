@@ -7,7 +7,9 @@ import keras_nlp
 import tensorflow as tf
 
 from worldstep.data.errors import InputError
-from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
+from worldstep.data.records.tokenizer import PAD
+from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles, Weights
+from worldstep.models.t5.backbone.word_pieces import token_order
 
 Named = Iterator[tuple[str, keras.Variable]]
 
@@ -41,8 +43,9 @@ def empty_backbone(
     odd += [] if feed_forward in ("relu", "gated-gelu") else ["feed_forward_proj"]
     for name in odd:
         raise InputError(f"{pretrained.source}: T5Backbone cannot have {name} = {config[name]}")
-    # Transformers 5 saves every T5 as tied, and tells v1.1 by its unscaled outputs.
-    tied = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
+    # A tied backbone scales its outputs, and starts to decode from the padding's embedding.
+    tied = _is_tied(pretrained) and _is_scaled(pretrained)
+    tied = tied and _start_id(pretrained) == pretrained.token_id("pad", PAD)
     try:
         backbone = keras_nlp.models.T5Backbone(
             vocabulary_size=config["vocab_size"],
@@ -68,8 +71,7 @@ def load_weights(
     backbone: keras.Model, pretrained: PretrainedFiles, encoder_only: bool = False
 ) -> None:
     weights = pretrained.weights()
-    if "encoder.embed_tokens.weight" in weights:  # A file keeps a tied weight under any one name.
-        weights.setdefault("shared.weight", weights["encoder.embed_tokens.weight"])
+    weights |= _token_tables(pretrained, weights)
     for name, variable in named_weights(backbone):
         if encoder_only and name.startswith(("decoder.", "lm_head.")):
             continue
@@ -80,6 +82,37 @@ def load_weights(
         if value.shape != tuple(variable.shape):
             raise InputError(f"{pretrained.source}: {name} does not have config.json's sizes")
         variable.assign(value)
+
+
+def _token_tables(pretrained: PretrainedFiles, weights: Weights) -> Weights:
+    """Returns the embeddings and the output layer, with a row for each of `word_pieces`' ids."""
+    # A file keeps a tied weight under any one of its names.
+    names = ["shared", "encoder.embed_tokens", "decoder.embed_tokens"]
+    names += ["lm_head"] * _is_tied(pretrained)
+    shared = next((weights[f"{n}.weight"] for n in names if f"{n}.weight" in weights), None)
+    if shared is None or len(shared) != pretrained.config["vocab_size"]:
+        return {}
+    order = token_order(pretrained)
+    tables = {"shared.weight": shared[order]}
+    tables["shared.weight"][PAD] = shared[_start_id(pretrained)]
+    head = weights.get("lm_head.weight", shared if _is_tied(pretrained) else None)
+    if head is not None and head.shape == shared.shape:
+        scale = head.shape[1] ** -0.5 if _is_scaled(pretrained) else 1.0
+        tables["lm_head.weight"] = head[order] * scale
+    return tables
+
+
+def _is_tied(pretrained: PretrainedFiles) -> bool:
+    return bool(pretrained.config.get("tie_word_embeddings", True))
+
+
+def _is_scaled(pretrained: PretrainedFiles) -> bool:
+    """Transformers 5 saves every T5 as tied, and tells v1.1 by its unscaled outputs."""
+    return bool(pretrained.config.get("scale_decoder_outputs", _is_tied(pretrained)))
+
+
+def _start_id(pretrained: PretrainedFiles) -> int:
+    return pretrained.token_id("decoder_start", pretrained.token_id("pad", PAD))
 
 
 def named_weights(backbone: keras.Model) -> Named:

@@ -28,7 +28,7 @@ class PretrainedFiles:
     def __init__(self, source: str) -> None:
         self.source = source
         self._local = files.is_folder(source)
-        self._trouble = ""  # why the last file could not be fetched
+        self._fetched: dict[str, str | None] = {}
         if not self._local and not _HUB_NAME.fullmatch(source):
             raise InputError(f"{source}: no such folder, and not a Hugging Face name")
 
@@ -38,6 +38,16 @@ class PretrainedFiles:
         if config.get("model_type") != "t5":
             raise InputError(f"{self.source}: this is a {config.get('model_type')} model, not T5")
         return config
+
+    def token_id(self, role: str, default: int) -> int:
+        """Returns the checkpoint's own id for "pad", "eos" or "decoder_start"."""
+        found = self.config.get(f"{role}_token_id")
+        found = found[0] if isinstance(found, list) and len(found) == 1 else found
+        if found is None:
+            return default
+        if not (isinstance(found, int) and 0 <= found < self.config.get("vocab_size", 0)):
+            raise InputError(f"{self.source}: its {role}_token_id, {found}, is not one token's id")
+        return found
 
     def vocabulary(self) -> bytes:
         return self._read("spiece.model")
@@ -77,25 +87,22 @@ class PretrainedFiles:
             return file.read()
 
     def _find(self, name: str) -> str | None:
+        """None means that there is no such file. A failure to look for it is an error."""
         if self._local:
             path = os.path.join(self.source, name)
             return path if files.exists(path) else None
-        from huggingface_hub import hf_hub_download
+        from worldstep.models.t5.backbone.pretrained_hub import fetch
 
-        try:
-            return str(hf_hub_download(self.source, name))
-        except Exception as error:  # the client and its transport each raise their own
-            self._trouble = str(error.__cause__ or error).strip().partition("\n")[0]
-            return None
+        if name not in self._fetched:
+            self._fetched[name] = fetch(self.source, name)
+        return self._fetched[name]
 
     def _lacks(self, name: str) -> InputError:
         if self._local:
             return InputError(f"{self.source}: it has no {name}")
-        return InputError(
-            f"{self.source}: this is not a folder, and its {name} could not be fetched from "
-            f"Hugging Face ({self._trouble}). Check the name, or download the model and give its "
-            "folder"
-        )
+        from worldstep.models.t5.backbone.pretrained_hub import unavailable
+
+        return unavailable(self.source, f"Hugging Face has no {name} under that name")
 
 
 def _from_safetensors(contents: bytes) -> Weights:

@@ -29,6 +29,7 @@ from worldstep.models.t5.backbone.word_pieces import END_OF_TEXT, word_pieces
 Encoder = Callable[[tf.Tensor], tf.Tensor]  # string[batch] to float32[batch, width]
 
 _BATCH, _LINES_AT_ONCE = 64, 1024
+_CACHE_VERSION = 2  # Vectors of version 1 may lack the last layers, if the Hub failed just then.
 
 
 class Embedded(NamedTuple):
@@ -49,7 +50,7 @@ def instructions_in(records: str) -> list[str]:
 
 def embed(lines: Sequence[str], encoder: str) -> Embedded:
     """Returns each line's vector, and computes only those that the cache lacks."""
-    key = stable_hash(encoder, files.digests_at(encoder))
+    key = stable_hash(_CACHE_VERSION, encoder, files.digests_at(encoder))
     folder = os.path.join(files.cache_folder(), "sentences", f"{key:016x}")
     known = dict(_cached(folder))
     if missing := [line for line in lines if stable_hash(line) not in known]:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from prepared import first_batch, records, untrained
 from safetensors.numpy import save_file
 from samples import wander
-from tiny_t5 import PIECES, SIZES, SentenceT5, as_flax, weights, write_checkpoint
+from tiny_t5 import PIECES, SIZES, SentenceT5, as_flax, vocabulary, weights, write_checkpoint
 
 import worldstep
 from worldstep import Episode, InputError, get_world
@@ -125,6 +125,8 @@ def test_other_layouts_give_the_same_weights(layout, tmp_path):
         ({"model_type": "bert"}, None, "a bert model, not T5"),
         ({"num_decoder_layers": 3}, None, "cannot have num_decoder_layers = 3"),
         ({"d_ff": 12}, None, r"DenseReluDense.wo.weight does not have config.json's sizes"),
+        ({"eos_token_id": 0}, None, "pad_token_id and eos_token_id are both 0"),
+        ({"pad_token_id": -1}, None, "pad_token_id, -1, is not one token's id"),
         ({}, "model.safetensors", "the weights are damaged"),
         ({}, "config.json", "config.json is malformed"),
     ],
@@ -137,15 +139,50 @@ def test_a_bad_checkpoint_is_refused_by_name(changes, damaged, cause, tmp_path):
         loaded(source)
 
 
-def test_an_unreachable_model_says_what_to_do(monkeypatch):
-    def refuse(*_):
-        raise ConnectionError("no route")
+def logits_of(source, words="swap the figure"):
+    """Returns the logits of the end of the text, and of each word, when T5 echoes a padded text."""
+    ids = word_pieces(PretrainedFiles(source)).tokenize(words).numpy().tolist()
+    backbone, tokens = loaded(source), tf.constant([[*ids, 1, 0]])
+    logits = passes.teacher_force(backbone, passes.encode(backbone, tokens, False), tokens, False)
+    return logits.numpy()[0][:, [1, *ids]]
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    with pytest.raises(InputError, match=r"^a/b: .*Hugging Face \(no route\).*give its folder"):
-        loaded("a/b")
-    with pytest.raises(InputError, match="no such folder, and not a Hugging Face name"):
-        loaded("/no/such/folder")
+
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("pad", [2, 40, SIZES["vocab_size"] - 2])
+def test_a_checkpoints_own_token_ids_give_the_same_model(gated, pad, tmp_path):
+    """The second checkpoint is the first, with its unknown token at 0 and its end at 5."""
+    usual = write_checkpoint(tmp_path / "usual", gated)
+    other = write_checkpoint(tmp_path / "other", gated, pad_token_id=pad, eos_token_id=5)
+    order = list(range(SIZES["vocab_size"]))
+    for first, second in ((0, 2), (2, pad), (1, 5)):
+        order[first], order[second] = order[second], order[first]
+    stored = weights(gated)
+    stored |= {name: stored[name][order] for name in stored if name.startswith(("shared", "lm_"))}
+    save_file(stored, f"{other}/model.safetensors")
+    Path(other, "spiece.model").write_bytes(vocabulary(order[: 3 + len(PIECES)]))
+    np.testing.assert_allclose(logits_of(other, "swap b"), logits_of(usual, "swap b"), atol=1e-5)
+    assert word_pieces(PretrainedFiles(other)).tokenize("!").numpy()[-1] == 2
+
+
+@pytest.mark.parametrize("kept_as", ["shared", "decoder.embed_tokens", "lm_head"])
+def test_tied_but_unscaled_outputs(kept_as, tmp_path):
+    scaled = write_checkpoint(tmp_path / "scaled", gated=False)
+    plain = write_checkpoint(tmp_path / "plain", gated=False, scale_decoder_outputs=False)
+    stored = weights(gated=False)
+    stored[f"{kept_as}.weight"] = stored.pop("shared.weight")
+    save_file(stored, f"{plain}/model.safetensors")
+    np.testing.assert_allclose(logits_of(plain), logits_of(scaled) * 8**0.5, atol=1e-4)
+
+
+def test_decoding_starts_from_the_checkpoints_own_token(tmp_path):
+    backbone = loaded(write_checkpoint(tmp_path / "usual", gated=False))
+    inputs, other = tf.constant([[5, 9, 1]]), {"decoder_start_token_id": 7}
+    ids = {"encoder_token_ids": inputs, "decoder_token_ids": tf.constant([[7]])}
+    masks = {"encoder_padding_mask": inputs > 0, "decoder_padding_mask": tf.constant([[1]])}
+    hidden = backbone(ids | masks)["decoder_sequence_output"].numpy()
+    own = loaded(write_checkpoint(tmp_path / "other", gated=False, **other))
+    logits = passes.teacher_force(own, passes.encode(own, inputs, False), inputs[:, :1], False)
+    np.testing.assert_allclose(logits, hidden @ weights(False)["shared.weight"].T / 8**0.5, 0, 1e-4)
 
 
 @pytest.mark.parametrize(
