@@ -14,10 +14,9 @@ from worldstep.data.datasets.registry import dataset_spec, generated
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt, located, unknown
 from worldstep.data.generators.options import GeneratorOptions
-from worldstep.data.pictures.render import svg
 from worldstep.data.records.replay import replay
 from worldstep.data.utils import files
-from worldstep.data.worlds.base import END, World
+from worldstep.data.worlds.base import END, World, with_rules
 from worldstep.data.worlds.registry import get_world
 
 Observation = dict[str, Any]
@@ -58,9 +57,7 @@ class WorldEnv(gymnasium.Env[Observation, int]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
         if not (dataset or (world and data is not None)):
             raise InputError("give a dataset, or both world= and data=")
-        self.world = get_world(world or dataset_spec(dataset or "").world)
-        if not self.world.moves:
-            raise InputError(f"{self.world.name} has no actions, and so no simulator")
+        self.world = with_rules(get_world(world or dataset_spec(dataset or "").world))
         self.episodes = _episodes(self.world, dataset or "", data, split)
         self.render_mode, self._reward = render_mode, reward
 
@@ -121,7 +118,7 @@ class WorldEnv(gymnasium.Env[Observation, int]):
 
     def render(self) -> Any:
         if self.render_mode == "svg":
-            return svg(self.world, self._path[-1], self._path[:-1])
+            return self.world.svg_after(self._path)
         if self.render_mode is None:
             return None
         rows = [

@@ -145,7 +145,7 @@ def _as_text(state: Any) -> Any:
 
 
 def _as_html(episode: Episode, *turns: Any) -> str:
-    from worldstep.data.pictures.render import story_html
+    from worldstep.data.notebook import story_html
     from worldstep.data.worlds.registry import LOADED
 
     return story_html(LOADED.get(episode.world), episode.state, *turns)

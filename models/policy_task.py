@@ -5,6 +5,7 @@ from dataclasses import replace
 import keras
 import tensorflow as tf
 
+from worldstep.data.episode import NO_STATE
 from worldstep.data.errors import InputError
 from worldstep.data.records import tfrecord
 from worldstep.data.records.batches import Batch, length_buckets
@@ -32,6 +33,8 @@ class PolicyTask(InstructionTask):
     """
 
     acts = True
+
+    world: World
 
     def __init__(
         self,
@@ -139,7 +142,7 @@ class PolicyTask(InstructionTask):
         names = tf.gather(self.world.action_names, tf.gather_nd(decoded.actions, acted))
         rows = tf.shape(decoded.actions)[0]
         answers = Answers(
-            self.world.format_predicted(decoded.state, self.codec),
+            self.codec.format_predicted(decoded.state, NO_STATE),
             tf.strings.unsorted_segment_join(names, acted[:, 0], rows, separator=","),
             tf.exp(decoded.log_probability),
         )

@@ -6,7 +6,7 @@ Networks are imported late, so that settings can be checked without importing Te
 from typing import TYPE_CHECKING
 
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, with_rules
 from worldstep.models.compact.config import NavigatorConfig, PointerConfig, RelationalConfig
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.t5.config import T5Config
@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 ModelConfig = LstmCnnConfig | T5Config | NavigatorConfig | PointerConfig | RelationalConfig
 
 
-def build_task(config: ModelConfig, world: World, manifest: Manifest) -> "InstructionTask":
+def build_task(config: ModelConfig, world: BaseWorld, manifest: Manifest) -> "InstructionTask":
     """Builds an untrained model, with the vocabulary and sizes that the prepared data needs."""
     if isinstance(config, T5Config):
         from worldstep.models.t5.formats import build_t5
 
         return build_t5(config, world, manifest)
 
+    world = with_rules(world)
     if isinstance(config, PointerConfig):
         from worldstep.models.compact.pointer_task import PointerTask
 

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from worldstep.data.records.batches import Batch
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.codecs.graph import GraphCodec, graph_codec
 
 Totals = dict[str, tf.Tensor]  # Sums over a batch, which add up over replicas and steps.
@@ -44,7 +44,7 @@ class Task(abc.ABC):
     shuffle_buffer = 0  # Set this if one record gives many examples that are alike.
     penalty_start = 0.0  # For this share of the steps, `forward` alone is trained.
 
-    def __init__(self, world: World, words: list[str]) -> None:
+    def __init__(self, world: BaseWorld, words: list[str]) -> None:
         self.world, self.words = world, words
 
     @property
@@ -107,7 +107,7 @@ class InstructionTask(Task):
     limits = ""  # Any other limits that `accepts` applies, in words.
     form = ""  # A sentence on what it reads and writes, if the data decided that.
 
-    def __init__(self, world: World, words: list[str], vocabulary: Any) -> None:
+    def __init__(self, world: BaseWorld, words: list[str], vocabulary: Any) -> None:
         super().__init__(world, words)
         self.codec: GraphCodec = graph_codec(world)
         self.resources = [vocabulary, self.codec.table]

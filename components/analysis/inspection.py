@@ -14,7 +14,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import stream_splits
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
 
 
@@ -52,7 +52,7 @@ def inspect(path: str | os.PathLike[str], world: str | None = None) -> dict[str,
     return {"worlds": worlds, "passed_over": passed_over}
 
 
-def _files(path: str, world: World | None) -> Found:
+def _files(path: str, world: BaseWorld | None) -> Found:
     """Returns the files to read, which are those that a run would take."""
     if not files.is_folder(path):
         split = split_of_file(path, world) or os.path.basename(path)

@@ -8,7 +8,7 @@ from worldstep.components.analysis.gscan.split_rules import GSCAN
 from worldstep.components.analysis.gscan.successor_rules import REASCAN, RELATIONS
 from worldstep.components.analysis.rule_check import Benchmark, split_letter
 from worldstep.data.episode import Episode
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 
 class Analyses(NamedTuple):
@@ -22,5 +22,5 @@ class Analyses(NamedTuple):
 _BY_WORLD = {"gscan": Analyses((GSCAN, RELATIONS), Paths), "reascan": Analyses((REASCAN,))}
 
 
-def analyses_of(world: World) -> Analyses:
+def analyses_of(world: BaseWorld) -> Analyses:
     return _BY_WORLD.get(world.name, Analyses())

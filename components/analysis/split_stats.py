@@ -14,7 +14,7 @@ from worldstep.components.analysis.rule_check import RuleCheck
 from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.errors import InputError
 from worldstep.data.records.replay import Trace, infer_actions, replay, replay_groups
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World, acts_once
 
 _PLACES_NAMED = 5
 _TURNS_AT_ONCE = 4096
@@ -23,7 +23,7 @@ _TURNS_AT_ONCE = 4096
 class SplitStatistics:
     """Takes one split's episodes one at a time, and keeps only counts and hashes."""
 
-    def __init__(self, world: World, split: str) -> None:
+    def __init__(self, world: BaseWorld, split: str) -> None:
         self._world = world
         self._counts: Counter[str] = Counter()
         self._lengths: dict[str, Counter[int]] = defaultdict(Counter)
@@ -55,7 +55,10 @@ class SplitStatistics:
         elif (answer := self._rule.add(episode)) is not None:
             self._hashes["answer"].append(hash(answer))
         # Nothing can be impossible if no state is given and every action is always legal.
-        if any(episode.states) or type(self._world).allows is not World.allows:
+        if (
+            any(episode.states)
+            or getattr(type(self._world), "allows", World.allows) is not World.allows
+        ):
             self._waiting.append(episode)
             if len(self._waiting) * turns >= _TURNS_AT_ONCE:
                 self._check_transitions()
@@ -105,7 +108,7 @@ class SplitStatistics:
                 if before is None or after is None:
                     continue
                 self._counts["unchanged"] += int(np.array_equal(before, after))
-                if actions is None and self._world.max_actions == 1:
+                if actions is None and acts_once(self._world):
                     self._impossible(f"{trace.episode.place}: turn {turn}: no action explains it")
 
     def _replayed(self, episodes: list[Episode]) -> list[Trace]:

@@ -12,12 +12,12 @@ from worldstep.data.errors import InputError
 from worldstep.data.records import tfrecord
 from worldstep.data.records.manifest import PREPARE_AGAIN
 from worldstep.data.utils import files
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 EVAL_SPLIT = "eval"  # one TFX split holds them all; the `split` feature tells them apart
 
 
-def answer(world: World, episode: Episode, turn: int) -> str | None:
+def answer(world: BaseWorld, episode: Episode, turn: int) -> str | None:
     """Returns the gold answer as one string, which is what TFMA's exact match needs."""
     if world.scored_by == "states":
         state = episode.states[turn]
@@ -26,7 +26,9 @@ def answer(world: World, episode: Episode, turn: int) -> str | None:
     return None if actions is None else ",".join(actions)
 
 
-def turn_examples(world: World, split: str, gold: Episode, budgeted: Episode) -> Iterator[bytes]:
+def turn_examples(
+    world: BaseWorld, split: str, gold: Episode, budgeted: Episode
+) -> Iterator[bytes]:
     """Yields a `tf.Example` for each labelled turn. Those with `blesses` decide what is pushed."""
     for turn in range(len(gold.instructions)):
         if (label := answer(world, gold, turn)) is not None:

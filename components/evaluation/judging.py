@@ -11,9 +11,9 @@ from worldstep.data.episode import Episode, Prediction
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.predictions.answers import READERS, is_absent
 from worldstep.data.predictions.replies import as_written, is_failed
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.entries import VALUE, entries_of
-from worldstep.data.worlds.layout import FreeText, State
+from worldstep.data.worlds.layout import State
 
 Verdicts = tuple[bool | None, ...]  # for each turn; None where the gold is not known
 
@@ -31,7 +31,7 @@ class Judgement(NamedTuple):
         return True in self.verdicts and False not in self.verdicts
 
 
-def judge(world: World, episode: Episode, prediction: Prediction | None) -> Judgement:
+def judge(world: BaseWorld, episode: Episode, prediction: Prediction | None) -> Judgement:
     """Compares a prediction with the gold, by states or by actions as the world is scored."""
     known = [gold is not None for gold in getattr(episode, world.scored_by)]
     if prediction is None:
@@ -72,7 +72,7 @@ def judge(world: World, episode: Episode, prediction: Prediction | None) -> Judg
     return Judgement(verdicts, "", partial=partial)
 
 
-def judged_answers(world: World, episode: Episode, prediction: Prediction) -> list[Any]:
+def judged_answers(world: BaseWorld, episode: Episode, prediction: Prediction) -> list[Any]:
     """Returns what was written for each turn or, if that cannot be told, all of it for each."""
     _, answers = _judged_answers(world, prediction)
     turns = len(episode.instructions)
@@ -81,9 +81,9 @@ def judged_answers(world: World, episode: Episode, prediction: Prediction) -> li
     )
 
 
-def _slots_right(world: World, guess: str, gold: str) -> float:
+def _slots_right(world: BaseWorld, guess: str, gold: str) -> float:
     """Returns the share of right slots or, of text, of the keys in either whose entry is right."""
-    if not isinstance(world.layout, FreeText):
+    if isinstance(world, World):
         one, other = world.parse(guess), world.parse(gold)
         return float((one == other).all(axis=1).mean()) if one.shape == other.shape else 0.0
     entries, others = (set(entries_of(text) or ()) for text in (guess, gold))
@@ -100,7 +100,7 @@ def has_states(prediction: Prediction) -> bool:
     return not all(map(is_absent, prediction.states))
 
 
-def why_unparsable(world: World, episode: Episode, prediction: Prediction) -> str:
+def why_unparsable(world: BaseWorld, episode: Episode, prediction: Prediction) -> str:
     kind, answers = _judged_answers(world, prediction)
     if len(answers) != len(episode.instructions):
         counts = f"{len(answers)} answers for {len(episode.instructions)} turns"
@@ -116,9 +116,11 @@ def why_unparsable(world: World, episode: Episode, prediction: Prediction) -> st
     return "an action is not legal" if kind == "actions" else "the model wrote no valid state"
 
 
-def predicted_states(world: World, episode: Episode, prediction: Prediction) -> list[str | None]:
+def predicted_states(
+    world: BaseWorld, episode: Episode, prediction: Prediction
+) -> list[str | None]:
     """Returns each turn's state, or None. If the prediction has none, its actions are replayed."""
-    if has_states(prediction):
+    if has_states(prediction) or not isinstance(world, World):
         return _read_turns(world, episode, "states", prediction.states)
     states: list[str | None] = [None] * len(episode.instructions)
     steps = replay_actions(world, episode.state, predicted_actions(world, episode, prediction))
@@ -129,7 +131,7 @@ def predicted_states(world: World, episode: Episode, prediction: Prediction) -> 
 
 
 def predicted_actions(
-    world: World, episode: Episode, prediction: Prediction
+    world: BaseWorld, episode: Episode, prediction: Prediction
 ) -> list[list[str] | None]:
     """Returns each turn's actions, or None where they are absent or do not parse."""
     return _read_turns(world, episode, "actions", prediction.actions or [])
@@ -154,14 +156,14 @@ def replay_actions(
             yield turn, state[0], taken == len(names)
 
 
-def _judged_answers(world: World, prediction: Prediction) -> tuple[str, list[Any]]:
+def _judged_answers(world: BaseWorld, prediction: Prediction) -> tuple[str, list[Any]]:
     if world.scored_by == "states" and (has_states(prediction) or not prediction.actions):
         return "states", prediction.states
     return "actions", prediction.actions or []
 
 
 def _were_left_out(
-    world: World, episode: Episode, prediction: Prediction, turns: list[int]
+    world: BaseWorld, episode: Episode, prediction: Prediction, turns: list[int]
 ) -> bool:
     """Our own models write null, beside a confidence, where they produced no valid state."""
     _, answers = _judged_answers(world, prediction)
@@ -170,7 +172,7 @@ def _were_left_out(
     return all(is_absent(answers[turn]) for turn in turns)
 
 
-def _read_turns(world: World, episode: Episode, kind: str, answers: list[Any]) -> list[Any]:
+def _read_turns(world: BaseWorld, episode: Episode, kind: str, answers: list[Any]) -> list[Any]:
     found: list[Any] = [None] * len(episode.instructions)
     if len(answers) > len(found):  # there is no telling which is for which turn
         return found

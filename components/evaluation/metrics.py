@@ -27,8 +27,7 @@ from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.predictions.answers import clean
 from worldstep.data.predictions.reader import Entry, PredictionFile
 from worldstep.data.predictions.text_answers import clean_text
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import FreeText
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.registry import get_world
 
 EXAMPLES_KEPT = 25  # of the right ones, and as many of the wrong
@@ -89,7 +88,7 @@ def score_systems(
 class MetricAccumulator:
     """Counts right answers, one episode at a time. Turns whose gold is not known are left out."""
 
-    def __init__(self, world: World, details: bool) -> None:
+    def __init__(self, world: BaseWorld, details: bool) -> None:
         self.world = world
         self.synthetic = False
         self.unlabelled = 0
@@ -173,7 +172,7 @@ class MetricAccumulator:
         as_lists = all(isinstance(x, list) for x in (prediction.states, prediction.actions or []))
         if as_lists and getattr(prediction, self.world.scored_by) == gold:
             return prediction
-        if isinstance(self.world.layout, FreeText):
+        if not isinstance(self.world, World):
             prediction, changes = clean_text(episode.states, prediction)
         else:
             prediction, changes = clean(self.world, len(episode.instructions), prediction)

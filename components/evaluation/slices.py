@@ -10,7 +10,7 @@ from worldstep.components.evaluation.judging import Verdicts
 from worldstep.components.evaluation.statistics import metric_names, summary
 from worldstep.data.episode import Episode
 from worldstep.data.records.replay import infer_actions, replay
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, acts_once, with_rules
 
 MOST_VALUES = 50  # a tag with more is an id of some kind, and no way to group
 NONE = "(none)"
@@ -19,7 +19,7 @@ _TURNS_AT_ONCE = 2048
 
 
 class Slices:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: BaseWorld) -> None:
         self._world = world
         self._outcomes: dict[str, dict[Any, Counter[Verdicts]]] = defaultdict(dict)
         self._by_verb: dict[str, Counter[bool]] = defaultdict(Counter)
@@ -32,7 +32,7 @@ class Slices:
                 groups[value] = Counter()
             if value in groups:
                 groups[value][verdicts] += 1
-        if self._world.scored_by == "states" and self._world.max_actions == 1:
+        if self._world.scored_by == "states" and acts_once(self._world):
             self._waiting.append((episode, verdicts))
             if len(self._waiting) * len(verdicts) >= _TURNS_AT_ONCE:
                 self._sort_by_verb()
@@ -79,13 +79,13 @@ class Slices:
                 trace.actions, (True, *verdicts), verdicts, strict=False
             ):
                 if before and actions is not None and verdict is not None:
-                    verb = self._world.actions[actions[0]].verb if actions else NONE
+                    verb = with_rules(self._world).actions[actions[0]].verb if actions else NONE
                     self._by_verb[verb][verdict] += 1
         self._waiting = []
 
 
 @functools.lru_cache(maxsize=2**12)
-def _words_used(world: World, text: str) -> list[tuple[str, str]]:
+def _words_used(world: BaseWorld, text: str) -> list[tuple[str, str]]:
     spaced = f" {text.lower()} "
     return [
         (kind, next((word for word in words if f" {word} " in spaced), NONE))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from worldstep.components.evaluation.judging import Verdicts
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 RESAMPLES = 10_000
 
@@ -18,7 +18,7 @@ _Z = 1.959964  # the normal quantile of a 95% interval
 _SEED = 0
 
 
-def metric_names(world: World) -> tuple[str, ...]:
+def metric_names(world: BaseWorld) -> tuple[str, ...]:
     return ("exact_match",) if world.scored_by == "actions" else ("acc_final", "acc_all")
 
 
@@ -31,7 +31,7 @@ def credit(metric: str, verdicts: Verdicts) -> tuple[int, int]:
     return sum(known), len(known)
 
 
-def summary(world: World, outcomes: Counter[Verdicts]) -> dict[str, Any]:
+def summary(world: BaseWorld, outcomes: Counter[Verdicts]) -> dict[str, Any]:
     """Returns the count and the world's metrics. A metric with no gold to go on is None."""
     found: dict[str, Any] = {"count": outcomes.total()}
     for metric in metric_names(world):

@@ -10,6 +10,7 @@ from worldstep.components.llm.shots import Shots
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
 from worldstep.data.predictions.replies import extract_actions, extract_state
+from worldstep.data.worlds.base import with_rules
 
 Ask = Callable[[Body], Reply]
 
@@ -77,7 +78,7 @@ class Asker:
             outcome.status = _why_unread(got)
 
     def _act(self, outcome: Outcome, reply: Callable[[Turn], Reply], said: str, start: str) -> None:
-        world, taken, state = self.prompter.world, list[str](), start
+        world, taken, state = with_rules(self.prompter.world), list[str](), start
         while len(taken) < world.max_actions:
             got = reply(Turn(said, state, taken) if taken else Turn(said))
             if (actions := extract_actions(world, got.text, got.is_cut_off)) is None:

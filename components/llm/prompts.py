@@ -10,7 +10,7 @@ import jinja2.sandbox
 
 from worldstep.data.errors import InputError
 from worldstep.data.formats.text import open_text
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import Grid, Row
 
 Mode = Literal["direct", "recursive", "acting"]
@@ -39,10 +39,10 @@ class Question(NamedTuple):
 class Prompter:
     """Writes the prompts of one world and mode. `template` is a version, or a file's path."""
 
-    def __init__(self, world: World, mode: Mode, template: str = VERSION) -> None:
+    def __init__(self, world: BaseWorld, mode: Mode, template: str = VERSION) -> None:
         if mode == "recursive" and world.scored_by == "actions":
             raise InputError(f"{world.name} is scored by its actions; use --mode direct or acting")
-        if mode == "acting" and not world.moves:
+        if mode == "acting" and not isinstance(world, World):
             raise InputError(f"{world.name} has no actions; use --mode direct or recursive")
         self.world, self.mode, self.version = world, mode, template
         self.answers = "actions" if mode == "acting" else world.scored_by
@@ -87,14 +87,20 @@ class Prompter:
             ) from None
 
 
-def _declarations(world: World) -> dict[str, Any]:
+def _declarations(world: BaseWorld) -> dict[str, Any]:
+    stated = {
+        "name": world.name,
+        "description": world.description,
+        "example_state": world.example_state,
+    }
+    if not isinstance(world, World):
+        lists = dict.fromkeys(("fields", "words", "actions", "example_actions"), ())
+        return {**stated, **lists, "slots": "", "numbered": False, "max_actions": 0}
     layout, words = world.layout, [word for _, word in sorted(world.layout.word_for.items())]
     by_verb = {action.verb: str(action) for action in world.moves}
     slots = "a square grid with one agent, in cells" if isinstance(layout, Grid) else ""
     return {
-        "name": world.name,
-        "description": world.description,
-        "example_state": world.example_state,
+        **stated,
         "slots": f"a row of {layout.slots} numbered slots" if isinstance(layout, Row) else slots,
         "fields": [field for field in world.fields if field.visible],
         "words": words[:_WORDS_LISTED] + ["and more"] * (len(words) > _WORDS_LISTED),

@@ -8,9 +8,10 @@ from worldstep.data.datasets.reading import stream
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import has_splits
-from worldstep.data.records.replay import infer_actions, replay
+from worldstep.data.records.replay import infer_actions, replay, spelled_states
 from worldstep.data.records.supervision import stable_hash
 from worldstep.data.utils import files
+from worldstep.data.worlds.base import World, acts_once
 
 _SPARE = 50  # in case some drawn episodes are the one that is asked, or cannot be shown
 
@@ -51,15 +52,16 @@ class Shots:
         asked = self._draw(episode) % len(episode.instructions)
         if self._prompter.answers == "actions" and None in trace.actions[: asked + 1]:
             return None
-        actions = [[world.action_names[action] for action in each or ()] for each in trace.actions]
-        states = [None if state is None else world.format(state) for state in trace.states[1:]]
+        names = world.action_names if isinstance(world, World) else ()
+        actions = [[names[action] for action in each or ()] for each in trace.actions]
+        states = spelled_states(world, trace)
         turns = [
             Turn(said, None if mode == "direct" else state, taken if mode == "acting" else ())
             for said, state, taken in zip(
                 episode.instructions[:asked], states, actions, strict=False
             )
         ]
-        ends = not actions[asked] or (mode == "acting" and world.max_actions > 1)
+        ends = not actions[asked] or (mode == "acting" and not acts_once(world))
         answer = ", ".join(actions[asked] + ["end"] * ends)
         question = Question(episode.state, [*turns, Turn(episode.instructions[asked])])
         return question, answer if self._prompter.answers == "actions" else states[asked] or ""

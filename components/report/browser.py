@@ -2,16 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 from worldstep.components.evaluation import judging
 from worldstep.data.episode import Episode, Prediction
-from worldstep.data.pictures.picture import Place
-from worldstep.data.pictures.render import picture
+from worldstep.data.pictures.picture import Picture, Place
 from worldstep.data.predictions.replies import as_written, is_failed
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import State
 
 _CELLS_A_SIDE = 20_000  # of one example's pictures; a longer story shows only how its turns end
@@ -24,14 +23,12 @@ Step = dict[str, Any]
 class Pictures:
     """Draws each distinct picture once, as indices into one list of distinct parts."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self) -> None:
         self._parts: dict[str | Place, int] = {}
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._pictures: list[dict[str, Any]] = []
 
-    def number(self, state: State, earlier: Sequence[State] = ()) -> int:
-        drawn, text = picture(self._world, state, earlier), self._world.format(state)
+    def number(self, drawn: Picture, text: str) -> int:
         backdrop, places = (
             tuple(self._parts.setdefault(part, len(self._parts)) for part in parts)
             for parts in (drawn.backdrop, drawn.places)
@@ -48,9 +45,9 @@ class Pictures:
         return {"parts": list(self._parts), "pictures": self._pictures}
 
 
-def browser_data(world: World, examples: dict[str, Iterable[dict[str, Any]]]) -> dict[str, Any]:
+def browser_data(world: BaseWorld, examples: dict[str, Iterable[dict[str, Any]]]) -> dict[str, Any]:
     """Returns the data for the page's script. `examples` has episodes and predictions by split."""
-    pictures = Pictures(world)
+    pictures = Pictures()
     shown = [
         {"split": split} | _example(world, pictures, item)
         for split, items in examples.items()
@@ -59,7 +56,7 @@ def browser_data(world: World, examples: dict[str, Iterable[dict[str, Any]]]) ->
     return {"examples": shown, "by_actions": world.scored_by == "actions"} | pictures.to_json()
 
 
-def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
+def _example(world: BaseWorld, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
     episode = Episode(**item["episode"])
     prediction = item["prediction"] and Prediction(**item["prediction"])
     judged = judging.judge(world, episode, prediction)
@@ -71,7 +68,7 @@ def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str
         "id": episode.id,
         "right": judged.right,
         "fault": judged.fault,
-        "start": pictures.number(world.parse(episode.state)),
+        "start": pictures.number(world.picture(episode.state), episode.state),
         "turns": [
             dict(zip(("said", "right", "predicted", "gold", "written"), t, strict=True))
             for t in turns
@@ -79,7 +76,7 @@ def _example(world: World, pictures: Pictures, item: dict[str, Any]) -> dict[str
     }
 
 
-def _unread(world: World, episode: Episode, answer: Prediction) -> list[str | None]:
+def _unread(world: BaseWorld, episode: Episode, answer: Prediction) -> list[str | None]:
     """Returns what was written for each turn that does not parse."""
     read = judging.predicted_states if world.scored_by == "states" else judging.predicted_actions
 
@@ -105,31 +102,44 @@ def _unread(world: World, episode: Episode, answer: Prediction) -> list[str | No
 
 
 def _story(
-    world: World, pictures: Pictures, episode: Episode, answer: Prediction
+    world: BaseWorld, pictures: Pictures, episode: Episode, answer: Prediction
 ) -> list[list[Step]]:
     """Returns each turn's steps: an action, and the picture after it if that is known."""
     actions = judging.predicted_actions(world, episode, answer)[:_MOST_TURNS]
-    cells = sum(len(names or ()) + 1 for names in actions) * world.layout.slots_in(episode.state)
-    written = judging.has_states(answer) and world.scored_by == "states"
+    states = judging.predicted_states(world, episode, answer)
+    replayed: dict[int, list[Step]] = {}
+    if isinstance(world, World) and not (
+        judging.has_states(answer) and world.scored_by == "states"
+    ):
+        replayed = _replayed(world, pictures, episode.state, actions)
+
+    def whole(text: str | None, names: list[str] | None) -> list[Step]:
+        picture = None if text is None else pictures.number(world.picture(text), text)
+        return [
+            {"action": "no action" if names == [] else ", ".join(names or ()), "picture": picture}
+        ]
+
+    return [replayed.get(turn) or whole(states[turn], names) for turn, names in enumerate(actions)]
+
+
+def _replayed(
+    world: World, pictures: Pictures, start: str, actions: list[list[str] | None]
+) -> dict[int, list[Step]]:
+    """Returns a step for each action of the turns that can be played to their end."""
+    cells = sum(len(names or ()) + 1 for names in actions) * world.layout.slots_in(start)
     within: dict[int, list[State]] = defaultdict(list)
-    ends: dict[int, State] = {}
-    for turn, state, is_last in judging.replay_actions(world, episode.state, actions):
+    steps: dict[int, list[Step]] = {}
+
+    def step(name: str, state: State, earlier: list[State]) -> Step:
+        drawn = world.illustrate(state, earlier)
+        return {"action": name, "picture": pictures.number(drawn, world.format(state))}
+
+    for turn, state, is_last in judging.replay_actions(world, start, actions):
+        path, names = within[turn], actions[turn] or []
         if cells <= _CELLS_A_SIDE:
-            within[turn].append(state)
-        if is_last and not written:
-            ends[turn] = state
-    stated = judging.predicted_states(world, episode, answer) if len(ends) < len(actions) else []
-
-    def steps(turn: int, names: list[str] | None) -> list[Step]:
-        if names and turn in ends and within[turn]:
-            return [
-                {"action": name, "picture": pictures.number(within[turn][at], within[turn][:at])}
-                for at, name in enumerate(names, start=1)
-            ]
-        end = ends.get(turn)
-        if end is None and (text := stated[turn]) is not None:
-            end = world.parse(text)
-        whole = "no action" if names == [] else ", ".join(names or ())
-        return [{"action": whole, "picture": None if end is None else pictures.number(end)}]
-
-    return [steps(turn, names) for turn, names in enumerate(actions)]
+            path.append(state)
+        if is_last and names and path:
+            steps[turn] = [step(name, path[at], path[:at]) for at, name in enumerate(names, 1)]
+        elif is_last:
+            steps[turn] = [step(", ".join(names) or "no action", state, [])]
+    return steps

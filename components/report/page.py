@@ -15,12 +15,12 @@ from worldstep.components.report import tables
 from worldstep.components.report.browser import browser_data
 from worldstep.components.report.definitions import DEFINITIONS
 from worldstep.components.run.config import RunConfig
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 Splits = dict[str, dict[str, Any]]
 
 
-def run_page(config: RunConfig, world: World, metrics: dict[str, Any], shown: Splits) -> str:
+def run_page(config: RunConfig, world: BaseWorld, metrics: dict[str, Any], shown: Splits) -> str:
     """Returns a run's report. `shown` has each split's analyses and examples."""
     # Matplotlib is slow to import.
     from worldstep.components.report.curve import learning_curve
@@ -99,7 +99,7 @@ def _learned(metrics: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _page(world: World, metrics: Splits, shown: Splits, **parts: Any) -> str:
+def _page(world: BaseWorld, metrics: Splits, shown: Splits, **parts: Any) -> str:
     """`metrics` and `shown` have an entry for each split of a run, or for each system."""
     folder = resources.files("worldstep.components.report")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -120,7 +120,7 @@ def _page(world: World, metrics: Splits, shown: Splits, **parts: Any) -> str:
 
 
 def _beside_published(
-    world: World, systems: dict[str, Splits], letters: dict[str, str], synthetic: bool
+    world: BaseWorld, systems: dict[str, Splits], letters: dict[str, str], synthetic: bool
 ) -> tables.Table:
     splits = () if synthetic else next(iter(systems.values()))
     published = {split: published_scores(world.name, split, letters.get(split)) for split in splits}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from worldstep.components.evaluation.published import Published
 from worldstep.components.evaluation.scoring import Scored
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.drawing import Drawing
+from worldstep.data.pictures.drawing import Drawing
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.models.saved.unknown_words import why_abstained
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
@@ -136,12 +136,12 @@ def data_note(data: dict[str, Any]) -> str:
     return "Generated data, not the published files." if data["generated"] else ""
 
 
-def start_frame(world: World, state: str) -> Frame:
-    return Frame("Start", "", state, world.draw(world.parse(state)))
+def start_frame(world: BaseWorld, state: str) -> Frame:
+    return Frame("Start", "", state, world.drawing(state))
 
 
 def frames(
-    world: World,
+    world: BaseWorld,
     state: str,
     instructions: list[str],
     prediction: dict[str, Any],
@@ -155,13 +155,13 @@ def frames(
             for key in ("actions", "confidence", "abstained", "unknown_words")
         )
         did = "" if actions is None else _briefly(actions)
-        drawing = [] if after is None else world.draw(world.parse(after))
+        drawing = [] if after is None else world.drawing(after)
         why = why_abstained(sure or 0, min_confidence or 0, unknown or ()) if abstained else ""
         story.append(Frame(f"> {instructions[turn]}", did, after, drawing, sure, why))
     return story
 
 
-def example_frames(world: World, example: dict[str, Any] | None) -> list[Frame]:
+def example_frames(world: BaseWorld, example: dict[str, Any] | None) -> list[Frame]:
     if example is None:
         return []
     episode = example["episode"]

@@ -24,6 +24,7 @@ _NEVER_USED = [
     "worldstep.components.run.deploy_config",
     "worldstep.components.stages.dask_cluster",
     "worldstep.data.datasets.archives",
+    "worldstep.data.notebook",
     "worldstep.data.pictures",
 ]
 _FAMILIES = ["worldstep.models.compact", "worldstep.models.lstm_cnn", "worldstep.models.t5"]

@@ -11,7 +11,7 @@ from worldstep.data.datasets.sources import DataConfig, Source, find_source
 from worldstep.data.errors import InputError
 from worldstep.data.records.supervision import Supervision
 from worldstep.data.utils.settings import Count, Flag, Section, Text
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import Row
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.dynamics.config import DynamicsConfig
@@ -71,7 +71,8 @@ class RunConfig(Section):
             raise InputError(f"data.synthetic must be {limit} for {self.dataset}, not {synthetic}")
         if self.contrastive and not isinstance(self.model, T5Config):
             raise InputError("contrastive is a loss on written states: use a WORLD-t5 preset")
-        is_row = isinstance(self.get_world().layout, Row)
+        world = self.get_world()
+        is_row = isinstance(world, World) and isinstance(world.layout, Row)
         if self.contrastive and (self.model.recursive or not is_row):
             raise InputError("contrastive needs the paper's format and a row of slots")
         if self.simulator == "learned" and isinstance(self.model, T5Config):
@@ -83,7 +84,7 @@ class RunConfig(Section):
     def world_spec(self) -> str:
         return self.world or dataset_spec(self.dataset).world
 
-    def get_world(self) -> World:
+    def get_world(self) -> BaseWorld:
         return get_world(self.world_spec)
 
     def source(self) -> Source:

@@ -8,7 +8,7 @@ from worldstep.components.run import cache_keys
 from worldstep.components.run.config import RunConfig
 from worldstep.data.datasets.sources import Fingerprints, Source
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class RunContext:
     known_fingerprints: Fingerprints | None = None  # given to a node that does not read the data
 
     @cached_property
-    def world(self) -> World:
+    def world(self) -> BaseWorld:
         return get_world(self.config.world_spec)
 
     @cached_property

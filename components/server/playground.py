@@ -15,10 +15,9 @@ from worldstep.components.server.rest import served
 from worldstep.data.episode import NO_STATE
 from worldstep.data.errors import InputError
 from worldstep.data.formats.fields import check_instruction
-from worldstep.data.pictures.render import svg
 from worldstep.data.predictions.answers import read_actions, read_state
 from worldstep.data.utils.limits import at_most
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World, with_rules
 from worldstep.data.worlds.layout import State
 from worldstep.models.saved.abstention import rechecked
 from worldstep.models.saved.follower import refusal
@@ -70,12 +69,12 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
     def described() -> dict[str, Any]:
         first = starts.first_start(*about)
         chosen = starts.random_start(*about, random.Random()) if asked.random else first
-        state = world.parse(chosen.state if asked.state is None else read_state(world, asked.state))
+        state = chosen.state if asked.state is None else read_state(world, asked.state)
         usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
-        return _turn(world, [state], [], None) | {
+        return _between(world, state, state, None) | {
             "examples": chosen.examples,
             "world": world.name,
-            "has_actions": bool(world.moves),
+            "has_actions": isinstance(world, World),
             "by_actions": world.scored_by == "actions",
             "has_random": starts.has_random_starts(*about),
             "min_confidence": usual if model.min_confidence is None else model.min_confidence,
@@ -120,17 +119,22 @@ async def correct(request: Request, name: str, asked: Correction) -> dict[str, A
     world = (await served(request, name).version()).world
 
     def corrected() -> dict[str, Any]:
-        before = world.parse(asked.state)
         if asked.actions is None:
             return _between(world, asked.state, read_state(world, asked.after), None)
         actions = read_actions(world, asked.actions)
         at_most(MAX_COST, len(actions), "the turn has {} actions")
-        return _turn(world, world.play(before, actions), actions, actions)
+        played = with_rules(world)
+        return _turn(played, played.play(played.parse(asked.state), actions), actions, actions)
 
     return await asyncio.to_thread(corrected)
 
 
-def _between(world: World, before: str, after: str, actions: list[str] | None) -> dict[str, Any]:
+def _between(
+    world: BaseWorld, before: str, after: str, actions: list[str] | None
+) -> dict[str, Any]:
+    if not isinstance(world, World):
+        frame = {"action": "", "state": world.canonical(after), "svg": world.svg(after)}
+        return {"frames": [frame], "actions": None, "is_one_turn": False, "legal": []}
     start, end = world.parse(before), world.parse(after)
     with contextlib.suppress(InputError):  # A model may act in a learned world, by other rules.
         if actions is not None and np.array_equal((states := world.play(start, actions))[-1], end):
@@ -149,11 +153,11 @@ def _turn(
         {
             "action": names[at - 1] if names else "",
             "state": world.format(states[at]),
-            "svg": svg(world, states[at], states[:at]),
+            "svg": world.svg_after(states[: at + 1]),
         }
         for at in shown
     ]
-    legal = np.flatnonzero(world.legal(states[-1][None])[0])[1:] if world.moves else ()
+    legal = np.flatnonzero(world.legal(states[-1][None])[0])[1:]
     return {
         "frames": frames,
         "actions": actions,

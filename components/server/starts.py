@@ -10,14 +10,14 @@ from worldstep.data.datasets.registry import DATASETS, Start, generated
 from worldstep.data.errors import InputError
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.utils.versioned_json import read_json
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.saved.card import ModelCard
 
 _DRAWN, _WALK = 200, 12
 
 
-def first_start(world: World, card: ModelCard, folder: str) -> Start:
+def first_start(world: BaseWorld, card: ModelCard, folder: str) -> Start:
     """Returns the dataset's example, or else the world's, or else one from the run's dev."""
     if (dataset := _dataset_of(card, folder)) and (start := DATASETS[dataset].start):
         return start
@@ -28,19 +28,21 @@ def first_start(world: World, card: ModelCard, folder: str) -> Start:
     return Start(world.example_state, list(world.example_instructions))
 
 
-def random_start(world: World, card: ModelCard, folder: str, rng: random.Random) -> Start:
+def random_start(world: BaseWorld, card: ModelCard, folder: str, rng: random.Random) -> Start:
     """Returns a generated episode's start or, without a generator, the end of a random walk."""
     if dataset := _dataset_of(card, folder):
         return rng.choice(_generated_starts(dataset))
     first = first_start(world, card, folder)
+    if not isinstance(world, World):
+        return first
     state = world.parse(first.state)
-    for _ in range(rng.randint(_WALK // 2, _WALK) if world.moves else 0):
+    for _ in range(rng.randint(_WALK // 2, _WALK)):
         state = rng.choice(list(world.successors(state[None])[2]))
     return first._replace(state=world.format(state))
 
 
-def has_random_starts(world: World, card: ModelCard, folder: str) -> bool:
-    return bool(world.moves or _dataset_of(card, folder))
+def has_random_starts(world: BaseWorld, card: ModelCard, folder: str) -> bool:
+    return isinstance(world, World) or bool(_dataset_of(card, folder))
 
 
 def _dataset_of(card: ModelCard, folder: str) -> str | None:
@@ -53,7 +55,7 @@ def _dataset_of(card: ModelCard, folder: str) -> str | None:
     if dataset not in DATASETS or DATASETS[dataset].world != card.world:
         return None
     # A generator for a world without rules knows nothing of the user's own task.
-    return dataset if is_generated or get_world(card.world).moves else None
+    return dataset if is_generated or isinstance(get_world(card.world), World) else None
 
 
 @functools.cache

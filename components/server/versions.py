@@ -13,7 +13,7 @@ from worldstep.components.server.errors import NotFound, Unavailable
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
 from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import find_export
@@ -46,7 +46,7 @@ class Version:
             self.export.run(name, examples if name == DEFAULT_SIGNATURE else texts)
 
     @cached_property
-    def world(self) -> World:
+    def world(self) -> BaseWorld:
         return get_world(self.export.card.world)
 
 

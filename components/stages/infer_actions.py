@@ -16,6 +16,7 @@ from worldstep.data.records.manifest import MANIFEST, Manifest
 from worldstep.data.records.tfrecord import read_traces
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
+from worldstep.data.worlds.base import acts_once, with_rules
 from worldstep.models.compact.config import PointerConfig
 from worldstep.models.compact.pointer_task import PointerTask
 from worldstep.models.latent.aligner import Aligner
@@ -36,7 +37,7 @@ def needs_inference(run: RunContext, manifest: Manifest) -> bool:
     return (
         isinstance(config.model, PointerConfig)
         and config.simulator == "rules"  # the search runs them
-        and run.world.max_actions == 1
+        and acts_once(run.world)
         and counts["labelled"] > counts["acted"] + counts["impossible"]
     )
 
@@ -62,7 +63,7 @@ def infer(run: RunContext, records: Records, folder: str) -> Records:
                     searcher = _aligner_search(run, records.folder, rng)
                 else:
                     searcher = Searcher(
-                        run.world, PolicyScorer(policy).scorer_for, latent.beam, rng
+                        with_rules(run.world), PolicyScorer(policy).scorer_for, latent.beam, rng
                     )
                 manifest = complete(records.folder, place, searcher, latent.samples)
                 earlier = latest.manifest.splits["train"]["seconds"]
@@ -96,7 +97,7 @@ def _report(manifest: Manifest) -> None:
 
 
 def _aligner_search(run: RunContext, records: str, rng: np.random.Generator) -> Searcher:
-    config, world = run.config, run.world
+    config, world = run.config, with_rules(run.world)
     traces = list(islice(read_traces(world, records, "train"), _ALIGNED_EPISODES))
     aligner = Aligner(world, traces)
     searcher = Searcher(world, aligner.scorer_for, config.latent.aligner_beam, rng)
@@ -113,7 +114,7 @@ def _train_search_policy(run: RunContext, number: int, records: Records) -> Poin
     keras.utils.set_random_seed(seed)
     with strategy.scope():
         model = replace(config.model, members=1, segment=False)
-        task = PointerTask(model, run.world, records.manifest)
+        task = PointerTask(model, with_rules(run.world), records.manifest)
     train = replace(config.train, steps=steps, validate_every=steps, keep="last")
     places = (os.path.join(records.folder, name) for name in ("logs", "checkpoints"))
     fit(task, strategy, records.folder, train, seed, *places)

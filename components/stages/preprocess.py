@@ -27,7 +27,7 @@ from worldstep.data.records.summary import summarise
 from worldstep.data.records.supervision import Supervision, within_budget
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
 
 # DirectRunner would try to download Prism first. The unused image stops TFX from building a
@@ -160,7 +160,7 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     return summary
 
 
-def _filled(world: World, episodes: list[Episode]) -> list[Episode]:
+def _filled(world: BaseWorld, episodes: list[Episode]) -> list[Episode]:
     """Fills in the states that only actions give, so that the budget can choose among them."""
     filled = with_states(world, [episode for episode in episodes if None in episode.states])
     return [next(filled) if None in episode.states else episode for episode in episodes]

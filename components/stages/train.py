@@ -18,7 +18,7 @@ from worldstep.components.stages.train_dynamics import learn_world
 from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.versioned_json import write_json
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, with_rules
 from worldstep.models.registry import build_task
 from worldstep.models.saved.card import ModelCard, find_export
 from worldstep.models.saved.export import export
@@ -99,7 +99,9 @@ def save_model(run: RunContext, task: InstructionTask, folder: str) -> None:
     write_checksums(folder, run.training_key)
 
 
-def training_task(run: RunContext, records: Records, world: World | None = None) -> InstructionTask:
+def training_task(
+    run: RunContext, records: Records, world: BaseWorld | None = None
+) -> InstructionTask:
     """Builds the seeded, untrained task. `world` replaces the run's, as a learned one does."""
     config, strategy, manifest = run.config, run.strategy, records.manifest
     world = world or run.world
@@ -117,4 +119,6 @@ def training_task(run: RunContext, records: Records, world: World | None = None)
     embedded = embed(instructions_in(records.folder), config.contrast.encoder)
     keras.utils.set_random_seed(config.seed)  # Embedding draws random numbers unless cached.
     with strategy.scope():
-        return ContrastiveT5Task(config.model, world, manifest, config.contrast, embedded)
+        return ContrastiveT5Task(
+            config.model, with_rules(world), manifest, config.contrast, embedded
+        )

@@ -7,6 +7,7 @@ import keras
 from worldstep.components.run.context import Records, RunContext
 from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
+from worldstep.data.worlds.base import with_rules
 from worldstep.models.dynamics.task import DynamicsTask
 from worldstep.models.dynamics.world import LearnedWorld
 from worldstep.models.training.config import TrainConfig
@@ -31,7 +32,7 @@ def learn_world(
     log.info("Learning the world's rules for %s steps.", f"{own.steps:,}")
     keras.utils.set_random_seed(config.seed)
     with strategy.scope():
-        task = DynamicsTask(LearnedWorld(run.world, own.width))
+        task = DynamicsTask(LearnedWorld(with_rules(run.world), own.width))
     train = TrainConfig(
         own.steps,
         own.batch_size,
@@ -48,7 +49,7 @@ def learn_world(
         history = fit(task, strategy, records.folder, train, config.seed, logs, folder)
     except TrainingDiverged as error:
         raise TrainingDiverged(str(error).replace("train.learning", "dynamics.learning")) from None
-    world = LearnedWorld(run.world, own.width)
+    world = LearnedWorld(with_rules(run.world), own.width)
     world.network.set_weights(task.network.get_weights())
     return world, {
         "parameters": world.network.count_params(),

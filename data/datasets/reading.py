@@ -12,7 +12,7 @@ from worldstep.data.formats.detect import stream_split
 from worldstep.data.formats.fields import Reading
 from worldstep.data.records.replay import with_states
 from worldstep.data.utils import files
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
 
 
@@ -32,7 +32,7 @@ def read(
 def stream(
     path: str,
     split: str | None = None,
-    world: World | None = None,
+    world: BaseWorld | None = None,
     *,
     labels: bool = True,
     for_scoring: bool = False,
@@ -57,7 +57,9 @@ def _has_actions(episode: Episode) -> bool:
     return any(actions is not None for actions in episode.actions)
 
 
-def _locate(path: str, split: str | None, world: World | None) -> tuple[Sequence[str], str | None]:
+def _locate(
+    path: str, split: str | None, world: BaseWorld | None
+) -> tuple[Sequence[str], str | None]:
     """Returns the files to read, and the split to pick within them."""
     if not files.is_folder(path):
         return [path], split

@@ -19,7 +19,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.formats.detect import has_splits, stream_splits
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import BUILT_IN
 
 _DATA_SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".gz")
@@ -39,7 +39,7 @@ class Found(NamedTuple):
     passed_over: list[str]  # relative to the folder
 
 
-def find_split_files(folder: str, world: World | None, prefer: Sequence[str] = ()) -> Found:
+def find_split_files(folder: str, world: BaseWorld | None, prefer: Sequence[str] = ()) -> Found:
     """Returns the splits in a folder or, if it has none, those in its subfolders.
 
     With a `world`, other worlds' files and folders are passed over. If subfolders have one of the
@@ -51,14 +51,14 @@ def find_split_files(folder: str, world: World | None, prefer: Sequence[str] = (
     return Found(splits, sorted(unused))
 
 
-def split_of_file(path: str, world: World | None) -> str | None:
+def split_of_file(path: str, world: BaseWorld | None) -> str | None:
     """Returns the split that a file's name gives, if any."""
     name = loose_name(os.path.basename(path), _world_names(world))
     return split_of_folder(path) or (name.split if name else None)
 
 
 def _search(
-    folder: str, world: World | None, prefer: Sequence[str], depth: int
+    folder: str, world: BaseWorld | None, prefer: Sequence[str], depth: int
 ) -> list[SplitFiles]:
     here = _splits_in(folder, world)
     if not depth or any(found.split in (None, *USUAL_SPLITS) for found in here):
@@ -74,7 +74,7 @@ def _search(
     return [found for path in paths for found in _search(path, world, prefer, depth - 1)] or here
 
 
-def _splits_in(folder: str, world: World | None) -> list[SplitFiles]:
+def _splits_in(folder: str, world: BaseWorld | None) -> list[SplitFiles]:
     paths = _data_files(folder)
     bundles = [path for path in paths if _is_bundle(path)]
     groups = _by_name([path for path in paths if path not in bundles], world)
@@ -97,7 +97,7 @@ def _splits_in(folder: str, world: World | None) -> list[SplitFiles]:
 
 
 def _choose(
-    split: str, rivals: list[tuple[str, ...]], world: World | None, needed: bool
+    split: str, rivals: list[tuple[str, ...]], world: BaseWorld | None, needed: bool
 ) -> tuple[str, ...] | None:
     """Returns the one list of files that begins with an episode or, if `needed`, a broken one."""
     faults = {paths: _fault(paths[0], world) for paths in rivals}
@@ -113,7 +113,9 @@ def _choose(
     return readable[0] if readable else None
 
 
-def _by_name(paths: list[str], world: World | None) -> dict[tuple[str, str], list[tuple[str, ...]]]:
+def _by_name(
+    paths: list[str], world: BaseWorld | None
+) -> dict[tuple[str, str], list[tuple[str, ...]]]:
     """For each world and split, the lists of files whose names claim it."""
     worlds = [*_world_names(world), *BUILT_IN]
 
@@ -175,7 +177,7 @@ def _by_number(path: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
 
 
-def _world_names(world: World | None) -> list[str]:
+def _world_names(world: BaseWorld | None) -> list[str]:
     return [world.name] if world else list(BUILT_IN)
 
 
@@ -186,7 +188,7 @@ def _is_bundle(path: str) -> bool:
         return False
 
 
-def _fault(path: str, world: World | None) -> InputError | None:
+def _fault(path: str, world: BaseWorld | None) -> InputError | None:
     try:
         next(stream_splits([path], world))
     except InputError as fault:

@@ -17,7 +17,7 @@ from worldstep.data.formats.scone_json import parse_sequence
 from worldstep.data.formats.scone_tsv import SconeRow, parse_row, scone_rows
 from worldstep.data.formats.tables import column_names, table_objects
 from worldstep.data.formats.text import TextFile, open_text
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 _PARSERS = (
     ({"situation", "command"}, parse_example),
@@ -38,7 +38,7 @@ def stream_split(paths: Sequence[str], split: str | None, reading: Reading) -> I
 
 
 def stream_splits(
-    paths: Sequence[str], world: World | None, wanted: Callable[[int], bool] | None = None
+    paths: Sequence[str], world: BaseWorld | None, wanted: Callable[[int], bool] | None = None
 ) -> Iterator[tuple[str | None, Episode]]:
     """Yields every episode as written, with its split if the file names one.
 

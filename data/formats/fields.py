@@ -13,7 +13,7 @@ import orjson
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils.limits import MAX_ACTIONS, MAX_TURNS, MAX_WORDS, at_most, count_words
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.registry import BUILT_IN
 
 T = TypeVar("T")
@@ -25,16 +25,16 @@ _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 class Reading:
     """The context in which one file is parsed. Its first episode settles the world."""
 
-    world: World | None
+    world: BaseWorld | None
     labels: bool  # False leaves gold states and actions unread
     origin: str = ""
     position: int = 0  # in the split: the id of an example that has none
 
-    def world_of(self, states: Sequence[str]) -> World:
+    def world_of(self, states: Sequence[str]) -> BaseWorld:
         self.world = self.world or detect_world(states)
         return self.world
 
-    def expect(self, world: World) -> World:
+    def expect(self, world: BaseWorld) -> BaseWorld:
         if self.world is not None and self.world.name != world.name:
             raise InputError(f"this is a {world.name} episode, where {self.world.name} is expected")
         self.world = self.world or world
@@ -70,7 +70,7 @@ class Reading:
             self.origin,
         )
 
-    def _first_state(self, world: World, text: str) -> str:
+    def _first_state(self, world: BaseWorld, text: str) -> str:
         try:
             return world.canonical(text)
         except InputError:
@@ -89,15 +89,15 @@ def identifier(given: Any) -> str:
     return str(given).strip()
 
 
-def is_state(world: World, text: str) -> bool:
+def is_state(world: BaseWorld, text: str) -> bool:
     try:
-        world.parse(text)
+        world.canonical(text)
     except InputError:
         return False
     return True
 
 
-def detect_world(states: Sequence[str]) -> World:
+def detect_world(states: Sequence[str]) -> BaseWorld:
     """Returns the built-in world in which most of these states parse."""
     written = [text for text in states if text.strip()] or states
     counts = {name: sum(is_state(w, text) for text in written) for name, w in BUILT_IN.items()}
@@ -163,14 +163,14 @@ def literal(text: str) -> Any:
         return text
 
 
-def _gold_state(world: World, text: Any) -> str | None:
+def _gold_state(world: BaseWorld, text: Any) -> str | None:
     if text is None or typed(text, str, "a state").strip() == NO_STATE:
         return None
     return world.canonical(text)
 
 
-def gold_actions(world: World, names: Any) -> list[str] | None:
-    if names is None or not world.moves:
+def gold_actions(world: BaseWorld, names: Any) -> list[str] | None:
+    if names is None or not isinstance(world, World):
         return None
     at_most(MAX_ACTIONS, len(typed(names, list, "a turn's actions")), "a turn has {} actions")
     ids = [world.action_id(typed(name, str, "an action")) for name in names]

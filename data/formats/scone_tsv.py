@@ -18,7 +18,7 @@ from worldstep.data.formats.tables import table_rows
 from worldstep.data.formats.text import TextFile
 from worldstep.data.utils.limits import MAX_TURNS, at_most
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, acts_once
 
 _MAX_HEADING_ROWS = 5
 _PLACEHOLDER = re.compile(r"[\W\d_]*|n/?a|nan|none|null|unknown|x+", re.IGNORECASE)
@@ -117,12 +117,12 @@ def _may_be_episode(cells: list[str]) -> bool:
     return empty_start or any(map(looks_like_state, cells))
 
 
-def _could_be_empty(world: World, earlier: list[str]) -> bool:
+def _could_be_empty(world: BaseWorld, earlier: list[str]) -> bool:
     """Whether the world's rules let the state after the `earlier` ones be the empty one."""
     if not is_state(world, ""):
         return False
     known = [turn for turn, text in enumerate(earlier) if is_state(world, text)]
-    if not known or world.max_actions > 1:
+    if not known or not acts_once(world):
         return True
     reached = world.parse(earlier[known[-1]])[None]
     for _ in earlier[known[-1] :]:

@@ -1,1 +1,1 @@
-"""Draws states as SVG, for the playground, the report and notebooks."""
+"""The SVG and terminal primitives from which each world makes its picture."""

@@ -6,8 +6,8 @@ import textwrap
 from rich.cells import cell_len
 
 from worldstep.data.errors import printable
+from worldstep.data.pictures.drawing import Cell, Drawing, Glyph
 from worldstep.data.pictures.picture import FAINT, Picture, Place, paint, tag
-from worldstep.data.worlds.drawing import Cell, Drawing, Glyph
 
 _CHARACTER, _LINE, _PADDING = 9.7, 32, 10  # for a monospaced font of size 16
 _MOST_CHARACTERS = 48  # in a line of a state that is only text

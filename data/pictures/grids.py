@@ -1,10 +1,8 @@
 """Pictures of gSCAN's and ReaSCAN's grids: objects, boxes, the agent and the path that it took."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-
-import numpy as np
+from typing import NamedTuple
 
 from worldstep.data.pictures.picture import (
     FAINT,
@@ -17,16 +15,25 @@ from worldstep.data.pictures.picture import (
     paint,
     tag,
 )
-from worldstep.data.worlds.gscan import AGENT, COLOUR, COLOURS, EFFORT, HEADING, SHAPE, SHAPES, SIZE
-from worldstep.data.worlds.layout import State
 
 _CELL, _MARGIN = 56, 18
 _MIDDLE = _CELL / 2
-_BOX = EFFORT + 1  # where a box's fields start, in a world that has them
 
 
-def grid(state: State, earlier: Sequence[State]) -> Picture:
-    side = math.isqrt(len(state))
+class Thing(NamedTuple):
+    """An object or a box. Cells are counted in row order."""
+
+    cell: int
+    colour: str
+    shape: str
+    size: int
+    effort: int
+
+
+def grid(
+    side: int, objects: list[Thing], boxes: list[Thing], path: Sequence[int], heading: int
+) -> Picture:
+    """`path` ends at the agent's cell, and `heading` counts right turns from east."""
     length = side * _CELL
 
     def corner(cell: int) -> tuple[int, int]:
@@ -40,24 +47,27 @@ def grid(state: State, earlier: Sequence[State]) -> Picture:
         for point in ((at + _MIDDLE, _MARGIN / 2), (_MARGIN / 2, at + _MIDDLE))
     ]
     backdrop = [tag("path", d=ruling, stroke=FAINT) + "".join(numbers)]
-    walked = [corner(int(each[:, AGENT].argmax())) for each in (*earlier, state)]
+    walked = [corner(cell) for cell in path]
     for (x, y), (to_x, to_y) in dict.fromkeys(
         step for step in pairwise(walked) if step[0] != step[1]
     ):
         step = f"M{x + _MIDDLE:g} {y + _MIDDLE:g}l{to_x - x} {to_y - y}"
         backdrop += [tag("path", d=step, stroke="#64748b", stroke_width=3, stroke_dasharray="4 4")]
 
-    def places(cells: State, draw: Callable[[list[int]], str]) -> list[Place]:
-        filled = np.flatnonzero(cells).tolist()
-        return [Place(*corner(cell), _CELL, _CELL, draw(state[cell].tolist())) for cell in filled]
+    def places(things: list[Thing], draw: Callable[[Thing], str]) -> list[Place]:
+        return [Place(*corner(thing.cell), _CELL, _CELL, draw(thing)) for thing in things]
 
-    boxes = places(state[:, _BOX + SIZE], _box) if state.shape[1] > 2 * _BOX else []
-    things = [*boxes, *places(state[:, SIZE], _object), *places(state[:, AGENT], _agent)]
+    agent = _agent(heading, any(thing.cell == path[-1] for thing in objects))
+    things = [
+        *places(boxes, _box),
+        *places(objects, _object),
+        Place(*walked[-1], _CELL, _CELL, agent),
+    ]
     return Picture(_MARGIN + length + 2, _MARGIN + length + 2, backdrop, things)
 
 
-def _object(cell: list[int]) -> str:
-    colour, shape, half = COLOURS[cell[COLOUR] - 1], SHAPES[cell[SHAPE] - 1], 7 + 4.5 * cell[SIZE]
+def _object(thing: Thing) -> str:
+    colour, shape, half = thing.colour, thing.shape, 7 + 4.5 * thing.size
     fill, edge = paint(colour), _MIDDLE - half
     if shape == "circle":
         body = tag("circle", cx=_MIDDLE, cy=_MIDDLE, r=half, fill=fill, stroke=INK)
@@ -73,11 +83,11 @@ def _object(cell: list[int]) -> str:
             stroke=INK,
         )
         body += tag("ellipse", cx=_MIDDLE, cy=edge + rim, rx=across, ry=rim, fill=fill, stroke=INK)
-    return body + initial(colour, _MIDDLE, _MIDDLE + 1, 11, str(cell[SIZE]) + "+" * cell[EFFORT])
+    return body + initial(colour, _MIDDLE, _MIDDLE + 1, 11, str(thing.size) + "+" * thing.effort)
 
 
-def _box(cell: list[int]) -> str:
-    colour, size = COLOURS[cell[_BOX + COLOUR] - 1], cell[_BOX + SIZE]
+def _box(box: Thing) -> str:
+    colour, size = box.colour, box.size
     inset, fill = 5 - size, paint(colour)  # so that boxes that share a side both show
     side = size * _CELL - 2 * inset
     frame = {"x": inset, "y": inset, "width": side, "height": side, "stroke_width": 2.5}
@@ -86,10 +96,10 @@ def _box(cell: list[int]) -> str:
     return outline + tab + initial(colour, inset + 9, inset + 6, 9, str(size))
 
 
-def _agent(cell: list[int]) -> str:
+def _agent(heading: int, on_an_object: bool) -> str:
     """An arrowhead. On an object it stands at the cell's edge, so that both show."""
-    turned = f"translate({_MIDDLE:g} {_MIDDLE:g})rotate({90 * (cell[HEADING] - 1)})"
-    placed = turned + "translate(19)scale(.65)" * bool(cell[SIZE])
+    turned = f"translate({_MIDDLE:g} {_MIDDLE:g})rotate({90 * heading})"
+    placed = turned + "translate(19)scale(.65)" * on_an_object
     return tag(
         "path",
         d="M16 0L-12 13-6 0-12-13z",

@@ -4,7 +4,7 @@ import html
 from typing import NamedTuple
 
 from worldstep.data.errors import printable
-from worldstep.data.worlds.drawing import PALETTE
+from worldstep.data.pictures.drawing import PALETTE
 
 INK, FAINT, PAPER = "#1e293b", "#cbd5e1", "#fff"
 SVG_STYLE = "max-width:100%;height:auto;background:#fff;font-family:system-ui,sans-serif"

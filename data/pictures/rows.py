@@ -11,8 +11,6 @@ from worldstep.data.pictures.picture import (
     paint,
     tag,
 )
-from worldstep.data.worlds import alchemy, scene
-from worldstep.data.worlds.layout import State
 
 _MARGIN, _NUMBERS = 6, 24
 _UNIT = 24  # the height of a unit of liquid
@@ -34,45 +32,48 @@ _FIGURES = (
 )
 
 
-def beakers(state: State) -> Picture:
-    floor = (alchemy.CAPACITY + 0.5) * _UNIT
+def beakers(contents: list[list[str]], capacity: int) -> Picture:
+    """Draws the colour of each unit in each beaker, from the bottom up."""
+    floor = (capacity + 0.5) * _UNIT
 
-    def beaker(units: list[int]) -> str:
+    def beaker(units: list[str]) -> str:
         parts = []
-        for height, value in enumerate(filter(None, units), start=1):
-            colour, top = alchemy.COLOURS[value - 1], floor - height * _UNIT
+        for height, colour in enumerate(units, start=1):
+            top = floor - height * _UNIT
             size = {"x": 10, "y": top, "width": 44, "height": _UNIT}
             parts += [tag("rect", fill=paint(colour), stroke=PAPER, **size)]
             parts += [initial(colour, 32, top + _UNIT / 2)]
         glass = f"M5 3l4 5V{floor - 2}q0 3 3 3h40q3 0 3-3V8l4-5"
         return "".join(parts) + tag("path", d=glass, fill="none", stroke=INK, stroke_width=2)
 
-    return _row([beaker(units) for units in state.tolist()], 64, floor + 6)
+    return _row([beaker(units) for units in contents], 64, floor + 6)
 
 
-def stage(state: State) -> Picture:
-    def person(shirt: int, hat: int) -> str:
+def stage(people: list[list[str]]) -> Picture:
+    """Draws the colours of the shirt and the hat in each place, where "" is none."""
+
+    def person(shirt: str, hat: str) -> str:
         if not shirt:
             return ""
-        colour = scene.COLOURS[shirt - 1]
         sleeves = "M15 52h18l11 9-5 7-4-3v23H13V65l-4 3-5-7z"
         parts = [
             tag("path", d="M19 86v25h-5M29 86v25h5", fill="none", stroke=INK, stroke_width=4),
             tag("circle", cx=24, cy=40, r=11, fill=_SKIN, stroke=INK),
             tag("path", d="M20 38v2m8-2v2M20 44q4 3 8 0", fill="none", stroke=INK),
-            tag("path", d=sleeves, fill=paint(colour), stroke=INK),
-            initial(colour, 24, 71, 15),
+            tag("path", d=sleeves, fill=paint(shirt), stroke=INK),
+            initial(shirt, 24, 71, 15),
         ]
         if hat:
-            colour = scene.COLOURS[hat - 1]
-            parts += [tag("path", d="M7 33v-5h7V9h20v19h7v5z", fill=paint(colour), stroke=INK)]
-            parts += [initial(colour, 24, 20)]
+            parts += [tag("path", d="M7 33v-5h7V9h20v19h7v5z", fill=paint(hat), stroke=INK)]
+            parts += [initial(hat, 24, 20)]
         return "".join(parts)
 
-    return _row([person(*worn) for worn in state.tolist()], 48, 114)
+    return _row([person(*worn) for worn in people], 48, 114)
 
 
-def figures(state: State) -> Picture:
+def figures(pieces: list[int]) -> Picture:
+    """Draws the piece in each place, counted from 1, where 0 is none."""
+
     def figure(value: int) -> str:
         if not value:
             return ""
@@ -81,7 +82,7 @@ def figures(state: State) -> Picture:
         style = {"fill": paint(colour), "stroke": PAPER, "transform": "translate(12 22)scale(8)"}
         return tag("g", tans, stroke_width=0.15, **style) + label(f"piece {value - 1}", 44, 10, 11)
 
-    return _row([figure(value) for value in state[:, 0].tolist()], 88, 92)
+    return _row([figure(value) for value in pieces], 88, 92)
 
 
 def _row(slots: list[str], width: float, height: float) -> Picture:

@@ -16,7 +16,7 @@ from worldstep.data.formats.fields import literal, typed
 from worldstep.data.formats.gscan import baseline_tokens
 from worldstep.data.predictions.answer_text import decoded, without_markdown, without_reasoning
 from worldstep.data.utils.limits import MAX_ACTIONS, at_most
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World, with_rules
 from worldstep.data.worlds.codecs.linearized import canonical_in_any_spelling, from_sentences
 from worldstep.data.worlds.layout import Row
 
@@ -35,19 +35,19 @@ class Cleaned(NamedTuple):
     changes: list[tuple[Any, Any]]  # each answer that was changed, before and after
 
 
-def read_state(world: World, text: Any) -> str:
+def read_state(world: BaseWorld, text: Any) -> str:
     """Returns the official spelling of a state. Raises `InputError` if the text is not one."""
     return canonical_in_any_spelling(world, typed(text, str, "a state"))
 
 
-def read_actions(world: World, names: Any) -> list[str]:
+def read_actions(world: BaseWorld, names: Any) -> list[str]:
     """Returns the official names of a turn's actions, given as a list or joined by commas."""
     try:
         joined = names if isinstance(names, str) else ",".join(typed(names, list, "a turn"))
     except TypeError:
         raise InputError("an action is not text") from None
     at_most(MAX_ACTIONS, joined.count(",") + 1, "a turn has {} actions")
-    return _split_at_commas(world, joined)
+    return _split_at_commas(with_rules(world), joined)
 
 
 READERS = {"states": read_state, "actions": read_actions}
@@ -79,8 +79,10 @@ def clean(world: World, turns: int, prediction: Prediction) -> Cleaned:
     return Cleaned(replace(prediction, **found), changes)
 
 
-def answers_every_turn(world: World, turns: int, value: Any) -> bool:
+def answers_every_turn(world: BaseWorld, turns: int, value: Any) -> bool:
     """Returns whether a value holds `turns` states or actions, at least one of them readable."""
+    if not isinstance(world, World):
+        return turns == 1 and isinstance(value, str)
     readings = (_clean_turns(world, kind, turns, value) for kind in READERS)
     return any(readable and len(answers) == turns for answers, _, readable in readings)
 

@@ -13,7 +13,7 @@ from worldstep.data.predictions.replies import extract_actions, extract_state, f
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import MAX_TURNS
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 Lines = Iterable[tuple[str, dict[str, Any]]]  # each object, after where it is
 
@@ -49,7 +49,7 @@ def is_from_a_harness(fields: dict[str, Any]) -> bool:
     return any(keys <= fields.keys() for keys, _ in _READERS)
 
 
-def harness_predictions(lines: Lines, world: World) -> Iterator[tuple[str, Prediction]]:
+def harness_predictions(lines: Lines, world: BaseWorld) -> Iterator[tuple[str, Prediction]]:
     """Yields each episode's prediction, after where its first reply is."""
     by_turn: dict[str, tuple[str, list[Any]]] = {}
     for origin, stored in _first_tries(lines):
@@ -144,14 +144,14 @@ def _choice(choice: dict[str, Any]) -> tuple[str, bool, str | None]:
     return text_of(choice["message"].get("content")), is_cut_off, error
 
 
-def _whole_episode(world: World, stored: Stored) -> Any:
+def _whole_episode(world: BaseWorld, stored: Stored) -> Any:
     """A grid's episode has one turn, as a rule. Other replies go to the cleaner to be split."""
     if world.scored_by == "actions" and isinstance(answer := _answer(world, stored), list):
         return [answer]
     return unread(str(stored.text)) if stored.cut_off else stored.text
 
 
-def _answer(world: World, stored: Stored) -> Any:
+def _answer(world: BaseWorld, stored: Stored) -> Any:
     reply = str(stored.text)
     if world.scored_by == "states":
         state = extract_state(world, reply, stored.cut_off)
@@ -160,7 +160,7 @@ def _answer(world: World, stored: Stored) -> Any:
     return unread(reply) if actions is None else actions.names
 
 
-def _prediction(world: World, name: str, answers: Any) -> Prediction:
+def _prediction(world: BaseWorld, name: str, answers: Any) -> Prediction:
     answers = answers or unread("")  # An empty reply is not Tangrams' empty state.
     return (
         Prediction(name, answers) if world.scored_by == "states" else Prediction(name, [], answers)

@@ -30,7 +30,7 @@ from worldstep.data.predictions.harnesses import (
 )
 from worldstep.data.predictions.replies import failed, unread
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 _LINES_SAMPLED = 100  # to choose the key that holds the answers
 _PREDICTION_KEY = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?")
@@ -70,7 +70,7 @@ def hash_input(state: str, instructions: list[str]) -> int:
     return hash((state, *filter(None, said)))
 
 
-def read_predictions(path: str, world: World, keys: Keys) -> PredictionFile:
+def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     """Returns a file's predictions, in order. Raises `InputError` if it holds no answers."""
     found = PredictionFile(path)
     if path.endswith(".eval"):
@@ -113,7 +113,7 @@ def read_predictions(path: str, world: World, keys: Keys) -> PredictionFile:
     return found
 
 
-def _of_harness(path: str, lines: Lines, world: World) -> PredictionFile:
+def _of_harness(path: str, lines: Lines, world: BaseWorld) -> PredictionFile:
     entries = [Entry(answer, origin) for origin, answer in harness_predictions(lines, world)]
     if not entries:
         raise InputError(f"{path}: this log holds no samples")
@@ -148,7 +148,7 @@ def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
         yield file.at(line), value
 
 
-def _find_answer_key(sample: list[tuple[str, dict[str, Any]]], world: World) -> str | None:
+def _find_answer_key(sample: list[tuple[str, dict[str, Any]]], world: BaseWorld) -> str | None:
     """Returns a key such as `prediction`, or None if `states` and `actions` hold the answers.
 
     Scripts often add their prediction to a copy of the episode, whose `states` are then the gold.
@@ -169,7 +169,7 @@ def _find_answer_key(sample: list[tuple[str, dict[str, Any]]], world: World) -> 
     return named[0] if named else None
 
 
-def _is_answer(fields: dict[str, Any], key: str, world: World) -> bool:
+def _is_answer(fields: dict[str, Any], key: str, world: BaseWorld) -> bool:
     """A list is one. Text may be only the raw output from which `states` were taken."""
     value, turns = fields.get(key), fields.get("states") or fields.get("actions")
     if isinstance(value, list | dict):
@@ -220,7 +220,7 @@ def _search(expression: str, fields: dict[str, Any]) -> Any:
         raise InputError(f"the JMESPath {excerpt(expression)} fails ({cause})") from None
 
 
-def _prediction(name: str, answer: Any, world: World) -> Prediction:
+def _prediction(name: str, answer: Any, world: BaseWorld) -> Prediction:
     if not (isinstance(answer, dict) and answer.keys() & READERS.keys()):
         no_action = answer == [] and world.scored_by == "actions"
         answer = {world.scored_by: [[]] if no_action else baseline_tokens(answer)}

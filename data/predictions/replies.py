@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from worldstep.data.errors import InputError
 from worldstep.data.predictions.answer_text import decoded, outside_reasoning, without_markdown
 from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_answer
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import FreeText
+from worldstep.data.worlds.base import BaseWorld, World
 
 _LABELS_TRIED = 3  # A later one may be only prose, as in "the answer is right".
 _ECHO = re.compile(r"<answer> ?(?:and|\.\.\.) ?</answer>", re.I)  # of the prompt
@@ -22,13 +21,13 @@ class Actions(NamedTuple):
     ends: bool  # whether the reply says that the turn is over
 
 
-def extract_state(world: World, reply: str, cut_off: bool = False) -> str | None:
+def extract_state(world: BaseWorld, reply: str, cut_off: bool = False) -> str | None:
     """Returns the state in its canonical spelling, or None."""
     states = (_read(world, "states", answer) for answer in _marked(reply, cut_off))
     return next((state for state in states if state is not None), None)
 
 
-def extract_actions(world: World, reply: str, cut_off: bool = False) -> Actions | None:
+def extract_actions(world: BaseWorld, reply: str, cut_off: bool = False) -> Actions | None:
     for answer in _marked(reply, cut_off):
         # A world's own action may end in one of those words, so the answer is first read as it is.
         for text in (answer, _END.sub("", answer)):
@@ -71,10 +70,10 @@ def _marked(reply: str, cut_off: bool) -> list[str]:
     return [rest for start in reversed(starts) if (rest := text[start:].strip())]
 
 
-def _read(world: World, kind: str, answer: str) -> Any:
+def _read(world: BaseWorld, kind: str, answer: str) -> Any:
     try:
-        if isinstance(world.layout, FreeText) and answer.startswith("```"):
+        if not isinstance(world, World) and answer.startswith("```"):
             answer = without_markdown(answer, "*$")
         return READERS[kind](world, answer)
     except InputError:
-        return clean_answer(world, kind, answer)
+        return clean_answer(world, kind, answer) if isinstance(world, World) else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, located
 from worldstep.data.utils.limits import MAX_RECORD_VALUES, at_most
 from worldstep.data.worlds.arrays import pick
-from worldstep.data.worlds.base import END, World
+from worldstep.data.worlds.base import END, BaseWorld, World, acts_once, slots_in
 from worldstep.data.worlds.layout import Grid, State
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ class Trace:
     """An episode as integers. Each list has None where the turn's value is not known."""
 
     episode: Episode
-    states: list[State | None]  # the first state, then the state after each turn
+    states: list[Any]  # the first, then the one after each turn; text in a world without rules
     actions: list[list[int] | None]
     steps: list[State | None]  # [actions, slots, fields]: the state after each action
 
@@ -59,7 +59,7 @@ def chunked_by_cost(items: Iterable[T], cost: Callable[[T], int], most: int) -> 
 
 
 def replay_groups(
-    world: World, episodes: Iterable[Episode], keep_steps: bool = False
+    world: BaseWorld, episodes: Iterable[Episode], keep_steps: bool = False
 ) -> Iterator[list[Episode]]:
     """Groups episodes so that the replayed states of one group fit in a bounded memory."""
 
@@ -70,7 +70,7 @@ def replay_groups(
     return chunked_by_cost(episodes, cost, _VALUES_IN_A_GROUP)
 
 
-def with_states(world: World, episodes: Iterable[Episode]) -> Iterator[Episode]:
+def with_states(world: BaseWorld, episodes: Iterable[Episode]) -> Iterator[Episode]:
     """Yields each episode with the states that its actions imply, up to the first bad one."""
     for group in replay_groups(world, episodes):
         try:
@@ -78,11 +78,17 @@ def with_states(world: World, episodes: Iterable[Episode]) -> Iterator[Episode]:
         except InputError:
             traces = (replay(world, [episode])[0] for episode in group)
         for trace in traces:
-            states = [None if state is None else world.format(state) for state in trace.states[1:]]
-            yield replace(trace.episode, states=states)
+            yield replace(trace.episode, states=spelled_states(world, trace))
 
 
-def replay(world: World, episodes: Sequence[Episode], keep_steps: bool = False) -> list[Trace]:
+def spelled_states(world: BaseWorld, trace: Trace) -> list[str | None]:
+    """Returns the state after each turn, as text."""
+    if not isinstance(world, World):
+        return trace.states[1:]
+    return [None if state is None else world.format(state) for state in trace.states[1:]]
+
+
+def replay(world: BaseWorld, episodes: Sequence[Episode], keep_steps: bool = False) -> list[Trace]:
     """Runs the given actions, and so learns the states that follow from them.
 
     The states within a turn are kept only with `keep_steps`, as they may take gigabytes.
@@ -91,17 +97,18 @@ def replay(world: World, episodes: Sequence[Episode], keep_steps: bool = False) 
     whose first state is not known cannot be run, and are dropped.
     """
     traces = [_parse(world, episode, keep_steps) for episode in episodes]
-    for turn in range(max((len(trace.actions) for trace in traces), default=0)):
-        _replay_turn(world, traces, turn, keep_steps)
+    if isinstance(world, World):
+        for turn in range(max((len(trace.actions) for trace in traces), default=0)):
+            _replay_turn(world, traces, turn, keep_steps)
     return traces
 
 
-def infer_actions(world: World, traces: Sequence[Trace]) -> int:
+def infer_actions(world: BaseWorld, traces: Sequence[Trace]) -> int:
     """Finds the action between two known states, where a turn is at most one action.
 
     Returns how many transitions no action explains. Their actions stay unknown.
     """
-    if world.max_actions != 1:
+    if not acts_once(world):
         return 0
     by_size: dict[int, list[tuple[Trace, int, State, State]]] = defaultdict(list)
     for trace in traces:
@@ -124,19 +131,23 @@ def infer_actions(world: World, traces: Sequence[Trace]) -> int:
     return impossible
 
 
-def _replayed_values(world: World, episode: Episode, keep_steps: bool) -> int:
+def _replayed_values(world: BaseWorld, episode: Episode, keep_steps: bool) -> int:
     states = 1 + len(episode.instructions)
     if keep_steps:
         states += sum(len(actions or ()) for actions in episode.actions)
-    return states * world.layout.slots_in(episode.state) * len(world.fields)
+    fields = len(world.fields) if isinstance(world, World) else 1
+    return states * slots_in(world, episode.state) * fields
 
 
-def _parse(world: World, episode: Episode, keep_steps: bool) -> Trace:
+def _parse(world: BaseWorld, episode: Episode, keep_steps: bool) -> Trace:
     try:
         if keep_steps:
             values = _replayed_values(world, episode, keep_steps)
             at_most(MAX_RECORD_VALUES, values, "the states after all its actions hold {} numbers")
-        texts = [episode.state, *episode.states]
+        texts, turns = [episode.state, *episode.states], len(episode.instructions)
+        if not isinstance(world, World):
+            spelled = [None if text is None else world.canonical(text) for text in texts]
+            return Trace(episode, spelled, [None] * turns, [None] * turns)
         states = [None if text is None else world.parse(text) for text in texts]
         sizes = {len(state) for state in states if state is not None}
         if len(sizes) > 1 and isinstance(world.layout, Grid):

@@ -8,12 +8,11 @@ from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.pieces import host_pieces
 from worldstep.data.records.replay import Trace
 from worldstep.data.records.tokenizer import host_words
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.entries import kind_of
-from worldstep.data.worlds.layout import FreeText
 
 
-def summarise(world: World, split: str, traces: list[Trace], impossible: int) -> Manifest:
+def summarise(world: BaseWorld, split: str, traces: list[Trace], impossible: int) -> Manifest:
     acted = [actions for trace in traces for actions in trace.actions if actions is not None]
     counts = Counter(
         episodes=len(traces),
@@ -35,7 +34,7 @@ def summarise(world: World, split: str, traces: list[Trace], impossible: int) ->
         turns=max(len(trace.actions) for trace in traces),
         actions=max(map(len, acted), default=0),
     )
-    if isinstance(world.layout, FreeText):
+    if not isinstance(world, World):
         _count_pieces(summary, [trace.episode for trace in traces], split == "train")
     elif split == "train":
         for line, count in texts.items():

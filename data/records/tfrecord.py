@@ -10,7 +10,7 @@ import tensorflow as tf
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.records.replay import Trace
 from worldstep.data.utils import files
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import State
 
 UNKNOWN_COUNT = -1
@@ -39,9 +39,9 @@ def serialize(features: Mapping[str, Sequence[Any]]) -> bytes:
     return bytes(example.SerializeToString(deterministic=True))
 
 
-def encode(world: World, trace: Trace) -> bytes:
+def encode(world: BaseWorld, trace: Trace) -> bytes:
     """Returns the record of a replayed episode."""
-    names = world.action_names
+    names = world.action_names if isinstance(world, World) else ()
     return serialize(
         {
             "id": [trace.episode.id],
@@ -128,5 +128,7 @@ def shards(root: str, split: str) -> list[str]:
     return [os.path.join(folder, name) for name in files.names_in(folder)]
 
 
-def _packed(states: State | None) -> bytes:
+def _packed(states: State | str | None) -> bytes:
+    if isinstance(states, str):
+        return states.encode()
     return b"" if states is None else states.astype(np.uint8).tobytes()

@@ -1,10 +1,13 @@
 """Seven beakers of up to four coloured units, bottom first."""
 
+from collections.abc import Sequence
 from itertools import permutations, product
 
+from worldstep.data.pictures import rows
+from worldstep.data.pictures.drawing import Drawing, Glyph, place_numbers
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, namespace, pick, put
 from worldstep.data.worlds.base import Action, Field, Moves, World
-from worldstep.data.worlds.drawing import Drawing, Glyph, place_numbers
 from worldstep.data.worlds.layout import Row, State
 
 BEAKERS = 7
@@ -81,5 +84,9 @@ class Alchemy(World):
             inside = Glyph(colour[0] * 2, colour) if value else Glyph("  ")
             return [Glyph("│", "grey"), inside, Glyph("│", "grey")]
 
-        rows = [[unit(value) for value in level] for level in state.T[::-1].tolist()]
-        return [*rows, [[Glyph("╰──╯", "grey")]] * BEAKERS, place_numbers(BEAKERS)]
+        levels = [[unit(value) for value in level] for level in state.T[::-1].tolist()]
+        return [*levels, [[Glyph("╰──╯", "grey")]] * BEAKERS, place_numbers(BEAKERS)]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        colours = [[COLOURS[unit - 1] for unit in units if unit] for units in state.tolist()]
+        return rows.beakers(colours, CAPACITY)

@@ -1,20 +1,19 @@
-"""What every world declares, and the behaviour that they share."""
+"""What every world can do with a state, and what a world with rules adds to that."""
 
 import abc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
 from worldstep.data.errors import InputError, excerpt
+from worldstep.data.pictures import glyphs
+from worldstep.data.pictures.drawing import Drawing, Glyph
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, either, namespace, pick
-from worldstep.data.worlds.drawing import Drawing, Glyph
-from worldstep.data.worlds.layout import FreeText, Grid, Row, State
-
-if TYPE_CHECKING:
-    from worldstep.data.worlds.codecs.graph import GraphCodec
+from worldstep.data.worlds.layout import Grid, Row, State
 
 END = 0  # the action that ends a turn
 
@@ -77,45 +76,80 @@ class Moves(NamedTuple):
         return self.verb == self.verbs.index(verb)
 
 
-class World(abc.ABC):
-    """The states, actions and rules of a task.
-
-    A subclass sets the first five attributes and implements `transition`. It also implements
-    `allows` if some actions can be illegal. The rules work on batches of states,
-    `int32[batch, slots, fields]`. They take their functions from `namespace(state)`, so that the
-    same code runs on NumPy arrays, in a TensorFlow graph and under XLA.
+class BaseWorld(abc.ABC):
+    """The states of a task, as text: how to spell, compare and draw one. It has no rules.
 
     Attributes:
         name: The name that its episodes give as their `world`.
-        fields: What each slot holds.
-        layout: How the slots are arranged, and how a state is written as text.
-        moves: Every action except the one that ends a turn.
         example_state: Any valid state, as text.
-        max_actions: The most actions that one turn may take.
         scored_by: Whether predictions are judged by their states or by their actions.
         phrases: Sequences of words that count as one token.
         word_kinds: Named groups of words, by which scores are sliced.
-        symmetries: Groups of values that can be permuted, in states and instructions together.
-        mirror_words: Pairs of words that swap when the row is reversed, such as left and right.
-        order_words: Words that count from one end. An instruction with one is never mirrored.
         description: A few sentences on the states and the rules, for a language model's prompt.
         example_instructions: Instructions that can be given in turn from `example_state`.
     """
 
     name: str
-    fields: tuple[Field, ...]
-    layout: Row | Grid | FreeText
-    moves: tuple[Action, ...]
     example_state: str
-    max_actions: int = 1
     scored_by: Literal["states", "actions"] = "states"
     phrases: tuple[str, ...] = ()
     word_kinds: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    description: str = ""
+    example_instructions: tuple[str, ...] = ()
+
+    @abc.abstractmethod
+    def canonical(self, text: str) -> str:
+        """Returns the standard way of writing a state. Bad text raises `InputError`."""
+
+    def comparable(self, text: str) -> str:
+        """Returns what scoring compares, for a state that is already in its canonical spelling."""
+        return text
+
+    @abc.abstractmethod
+    def drawing(self, text: str) -> Drawing:
+        """Returns a state as rows of cells of glyphs, for a terminal."""
+
+    def picture(self, text: str) -> Picture:
+        """Returns a state's picture, for a web page or a notebook."""
+        return glyphs.lines(self.drawing(text))
+
+    def svg(self, text: str) -> str:
+        return self.picture(text).svg(text or "empty")
+
+    def _repr_html_(self) -> str:
+        return self.svg(self.example_state)
+
+
+class World(BaseWorld):
+    """The states, actions and rules of a task.
+
+    A subclass sets `name`, `example_state`, `fields`, `layout` and `moves`, and implements
+    `transition`. It also implements `allows` if some actions can be illegal. The rules work on
+    batches of states, `int32[batch, slots, fields]`. They take their functions from
+    `namespace(state)`, so that the same code runs on NumPy arrays, in a graph and under XLA.
+
+    Attributes:
+        fields: What each slot holds.
+        layout: How the slots are arranged, and how a state is written as text.
+        moves: Every action except the one that ends a turn.
+        max_actions: The most actions that one turn may take.
+        symmetries: Groups of values that can be permuted, in states and instructions together.
+        mirror_words: Pairs of words that swap when the row is reversed, such as left and right.
+        order_words: Words that count from one end. An instruction with one is never mirrored.
+    """
+
+    fields: tuple[Field, ...]
+    layout: Row | Grid
+    moves: tuple[Action, ...]
+    max_actions: int = 1
     symmetries: tuple[tuple[str, ...], ...] = ()
     mirror_words: tuple[tuple[str, str], ...] = ()
     order_words: tuple[str, ...] = ()
-    description: str = ""
-    example_instructions: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        # An inherited picture would be wrong for a world that draws or holds something else.
+        if vars(cls).keys() & {"draw", "fields"} and "illustrate" not in vars(cls):
+            cls.illustrate = World.illustrate  # type: ignore[method-assign]
 
     @abc.abstractmethod
     def transition(self, state: Array, move: Moves) -> Array:
@@ -136,6 +170,10 @@ class World(abc.ABC):
     def draw(self, state: State) -> Drawing:
         """Returns a picture of one state, [slots, fields], as rows of cells of glyphs."""
         return [[[Glyph(item)] for item in self.format(state).split()]]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        """Returns one state's picture. The turn's `earlier` states may show how it came about."""
+        return glyphs.cells(self.draw(state))
 
     def legal(self, state: Array) -> Array:
         """Returns the legal action mask, bool[batch, actions]. Ending the turn is always legal."""
@@ -201,25 +239,21 @@ class World(abc.ABC):
         return self.layout.format(state)
 
     def canonical(self, text: str) -> str:
-        """Returns the standard way of writing the state that `text` describes."""
         return self.format(self.parse(text))
 
-    def comparable(self, text: str) -> str:
-        """Returns what scoring compares, for a state that is already in its canonical spelling."""
-        return text
+    def drawing(self, text: str) -> Drawing:
+        return self.draw(self.parse(text))
+
+    def picture(self, text: str) -> Picture:
+        return self.illustrate(self.parse(text))
+
+    def svg_after(self, states: Sequence[State]) -> str:
+        """Returns the picture of the last of a turn's states."""
+        return self.illustrate(states[-1], states[:-1]).svg(self.format(states[-1]) or "empty")
 
     def learned_variables(self) -> list[Any]:
         """Returns the TensorFlow variables that the rules read, which an export must store."""
         return []
-
-    def format_predicted(self, state: Array, codec: "GraphCodec") -> Array:
-        """Writes the states that `apply` led to as text, string[batch], inside a graph."""
-        return codec.format(state)
-
-    def _repr_html_(self) -> str:
-        from worldstep.data.pictures.render import svg
-
-        return svg(self, self.parse(self.example_state))
 
     @cached_property
     def _action_ids(self) -> dict[str, int]:
@@ -250,3 +284,20 @@ class World(abc.ABC):
     def _moves(self, state: Array, ids: Array) -> Moves:
         rows = namespace(state).take(self._table, ids, axis=0)
         return Moves(self._verbs, rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3])
+
+
+def with_rules(world: BaseWorld) -> World:
+    """Returns the world, or raises `InputError` if it has only states."""
+    if not isinstance(world, World):
+        raise InputError(f"{world.name} has no actions, and so no simulator")
+    return world
+
+
+def acts_once(world: BaseWorld) -> TypeGuard[World]:
+    """Returns whether a turn is at most one action, which its two states then give away."""
+    return isinstance(world, World) and world.max_actions == 1
+
+
+def slots_in(world: BaseWorld, text: str) -> int:
+    """Returns a state's size, for bounding a batch: its slots, or its length if it has none."""
+    return world.layout.slots_in(text) if isinstance(world, World) else max(1, len(text))

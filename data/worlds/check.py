@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from worldstep.data.errors import InputError, WorldstepError
+from worldstep.data.pictures.drawing import PALETTE
 from worldstep.data.worlds.base import World
-from worldstep.data.worlds.drawing import PALETTE
 from worldstep.data.worlds.layout import Grid, State
 from worldstep.data.worlds.registry import check_declared, get_world
 
@@ -20,8 +20,8 @@ def check_world(world: World | str, *, seed: int = 0) -> None:
 
     `world` is an instance, or `module:Class`. The last checks import TensorFlow.
     """
-    played = get_world(world) if isinstance(world, str) else world
-    check_declared(played, type(played).__name__)
+    given = get_world(world) if isinstance(world, str) else world
+    played = check_declared(given, type(given).__name__)
     with _checking(played, "its declarations"):
         _declarations(played)
     with _checking(played, "its rules, on NumPy arrays"):

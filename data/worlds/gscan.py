@@ -1,11 +1,14 @@
 """An agent that walks on a square grid of any size, and pushes or pulls the objects there."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 
+from worldstep.data.pictures import grids
+from worldstep.data.pictures.drawing import Drawing, Glyph
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, namespace, pick, put
 from worldstep.data.worlds.base import Action, Field, Moves, World
-from worldstep.data.worlds.drawing import Drawing, Glyph
 from worldstep.data.worlds.layout import COLUMN_STEP, HEADINGS, ROW_STEP, Grid, State
 
 SIZES = (1, 2, 3, 4)
@@ -104,3 +107,21 @@ class Gscan(World):
         return [
             [cell(contents) for contents in row] for row in state.reshape(side, side, -1).tolist()
         ]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        return grid_picture(state, earlier, boxes=[])
+
+
+def grid_picture(state: State, earlier: Sequence[State], boxes: list[grids.Thing]) -> Picture:
+    path = [int(each[:, AGENT].argmax()) for each in (*earlier, state)]
+    heading = int(state[path[-1], HEADING]) - 1
+    return grids.grid(math.isqrt(len(state)), things_in(state, SHAPES), boxes, path, heading)
+
+
+def things_in(layer: State, shapes: Sequence[str]) -> list[grids.Thing]:
+    """Lists the objects that the first four fields of each cell describe."""
+    return [
+        grids.Thing(cell, COLOURS[colour - 1], shapes[shape - 1], size, effort)
+        for cell, (size, shape, colour, effort) in enumerate(layer[:, : EFFORT + 1].tolist())
+        if size
+    ]

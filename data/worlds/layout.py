@@ -1,4 +1,4 @@
-"""The layouts of a state, which parse and write it on the host: a row, a grid, or free text.
+"""The layouts of a state, which parse and write it on the host: a row or a grid.
 
 The codecs that do so inside a TensorFlow graph are built from the same declarations.
 """
@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.utils.limits import MAX_STATE_BYTES, at_most
 
 State = NDArray[np.int32]  # [slots, fields]
 Contents = tuple[int, ...]
@@ -171,30 +170,6 @@ class Grid(_Words):
     def layer_masks(self) -> State:
         """int32[layers, fields], which is 1 where a field belongs to a layer."""
         return np.eye(self.layers, dtype=np.int32).repeat(self.width // self.layers, axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class FreeText(_Words):
-    """A state that is any text. Its slots are the text's bytes, in UTF-8."""
-
-    words: Mapping[str, Contents] = field(default_factory=dict)
-
-    def extent(self, slots: Any) -> tuple[Any, Any]:
-        return 1, slots
-
-    def slots_in(self, text: str) -> int:
-        return max(1, len(text))
-
-    def parse(self, text: str) -> State:
-        try:
-            encoded = text.strip().encode()
-        except UnicodeEncodeError:
-            raise InputError("it is not valid Unicode") from None
-        at_most(MAX_STATE_BYTES, len(encoded), "it has {} bytes")
-        return np.frombuffer(encoded, np.uint8).astype(np.int32)[:, None]
-
-    def format(self, state: State) -> str:
-        return state.astype(np.uint8).tobytes().decode()
 
 
 _SIDE = re.compile(r"\s*grid:([0-9]{1,4})", re.IGNORECASE)

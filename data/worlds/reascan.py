@@ -1,15 +1,28 @@
 """gSCAN's world with boxes, which never move and never obstruct (Wu et al., 2021)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from worldstep.data.pictures.drawing import Drawing, Glyph
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, namespace
 from worldstep.data.worlds.base import Field
-from worldstep.data.worlds.drawing import Drawing, Glyph
-from worldstep.data.worlds.gscan import AGENT, COLOUR, COLOURS, SHAPE, SHAPES, SIZE, SIZES, Gscan
+from worldstep.data.worlds.gscan import (
+    AGENT,
+    COLOUR,
+    COLOURS,
+    SHAPE,
+    SHAPES,
+    SIZE,
+    SIZES,
+    Gscan,
+    grid_picture,
+    things_in,
+)
 from worldstep.data.worlds.layout import Grid, State
 
 BOX = "box"
@@ -75,6 +88,9 @@ class Reascan(Gscan):
             [[before, *cell, after] for cell, (before, after) in zip(*row, strict=True)]
             for row in zip(drawing, edges, strict=True)
         ]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        return grid_picture(state, earlier, things_in(state[:, _BOX_LAYER:], (*SHAPES, BOX)))
 
 
 # The two ends of a box's row, by whether it is the first and whether it is the last.

@@ -7,7 +7,8 @@ import sys
 
 from worldstep.data.errors import InputError, unknown
 from worldstep.data.worlds.alchemy import Alchemy
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.form.world import FormWorld
 from worldstep.data.worlds.gscan import Gscan
 from worldstep.data.worlds.reascan import Reascan
 from worldstep.data.worlds.scene import Scene
@@ -16,8 +17,9 @@ from worldstep.data.worlds.text import TextWorld
 
 GSCAN, REASCAN = Gscan(), Reascan()
 BUILT_IN: dict[str, World] = {w.name: w for w in (Alchemy(), Scene(), Tangrams(), GSCAN, REASCAN)}
-TEXT = TextWorld()  # It stands apart, as any text is its state and any file's name may hold "text".
-BY_NAME = BUILT_IN | {TEXT.name: TEXT}
+# These stand apart, as they have no rules, and any file's name may hold "text" or "form".
+TEXT, FORM = TextWorld(), FormWorld()
+BY_NAME: dict[str, BaseWorld] = {**BUILT_IN, TEXT.name: TEXT, FORM.name: FORM}
 
 LOADED = dict(BY_NAME)  # With the users' own, once they are asked for. An episode has only a name.
 
@@ -25,7 +27,7 @@ MAX_FIELD_VALUES = 255  # records keep a field in one byte
 
 
 @functools.cache
-def get_world(spec: str) -> World:
+def get_world(spec: str) -> BaseWorld:
     """Returns a built-in world by its name, or an instance of your own by `module:Class`.
 
     The module may lie in the working directory.

@@ -1,10 +1,13 @@
 """Ten places on a stage, each empty or holding a person with a shirt and perhaps a hat."""
 
+from collections.abc import Sequence
 from itertools import combinations, permutations
 
+from worldstep.data.pictures import rows
+from worldstep.data.pictures.drawing import Drawing, Glyph, place_numbers
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, namespace, pick, put
 from worldstep.data.worlds.base import Action, Field, Moves, World
-from worldstep.data.worlds.drawing import Drawing, Glyph, place_numbers
 from worldstep.data.worlds.layout import ORDINALS, SHORT_ORDINALS, Row, State
 
 PLACES = 10
@@ -82,3 +85,6 @@ class Scene(World):
             [worn(shirt, "/{}\\") for shirt, _ in people],
             place_numbers(PLACES),
         ]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        return rows.stage([[("", *COLOURS)[value] for value in worn] for worn in state.tolist()])

@@ -1,10 +1,13 @@
 """Up to five distinct pieces in a row."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
+from worldstep.data.pictures import rows
+from worldstep.data.pictures.drawing import Drawing, Glyph, place_numbers
+from worldstep.data.pictures.picture import Picture
 from worldstep.data.worlds.arrays import Array, namespace
 from worldstep.data.worlds.base import Action, Field, Moves, World
-from worldstep.data.worlds.drawing import Drawing, Glyph, place_numbers
 from worldstep.data.worlds.layout import Row, State
 
 PIECES = 5
@@ -80,3 +83,6 @@ class Tangrams(World):
             [[Glyph(f"{_LOOKS[piece][0]}{piece}", _LOOKS[piece][1])] for piece in pieces],
             place_numbers(len(pieces)),
         ]
+
+    def illustrate(self, state: State, earlier: Sequence[State] = ()) -> Picture:
+        return rows.figures(state[:, 0].tolist())

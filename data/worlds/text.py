@@ -1,36 +1,29 @@
 """A world whose state is any text. It has no actions, and so no simulator."""
 
-from worldstep.data.errors import InputError
+from worldstep.data.errors import InputError, excerpt
+from worldstep.data.pictures.drawing import Drawing, text_lines
+from worldstep.data.utils.limits import MAX_STATE_BYTES, at_most
 from worldstep.data.worlds import entries
-from worldstep.data.worlds.arrays import Array, namespace
-from worldstep.data.worlds.base import Field, Moves, World
-from worldstep.data.worlds.drawing import Drawing, Glyph
-from worldstep.data.worlds.layout import FreeText, State
+from worldstep.data.worlds.base import BaseWorld
 
 
-class TextWorld(World):
+class TextWorld(BaseWorld):
     name = "text"
-    fields = (Field("byte", ()),)
-    layout = FreeText()
-    moves = ()
     example_state = ""
-    max_actions = 0
 
-    def transition(self, state: Array, move: Moves) -> Array:
-        return state
-
-    def valid(self, state: Array) -> Array:
-        return namespace(state).all(state >= 0, axis=(1, 2))
-
-    def action_id(self, text: str) -> int:
-        raise InputError("the text world has no actions")
+    def canonical(self, text: str) -> str:
+        if not isinstance(text, str):
+            raise InputError(f"a state must be text, not {excerpt(text)}")
+        try:
+            at_most(MAX_STATE_BYTES, len(text.strip().encode()), "it has {} bytes")
+        except (UnicodeEncodeError, InputError) as error:
+            cause = error if isinstance(error, InputError) else "it is not valid Unicode"
+            raise InputError(f"bad text state {excerpt(text)}: {cause}") from None
+        return text.strip()
 
     def comparable(self, text: str) -> str:
         return entries.comparable(text)
 
-    def draw(self, state: State) -> Drawing:
-        text = self.format(state)
-        found = entries.entries_of(text)
-        lines = text.splitlines() if found is None else sorted(found)
-        width = max(map(len, lines), default=0)
-        return [[[Glyph(line.ljust(width))]] for line in lines] or [[[Glyph("(empty)", "grey")]]]
+    def drawing(self, text: str) -> Drawing:
+        found = entries.entries_of(text := self.canonical(text))
+        return text_lines(text.splitlines() if found is None else sorted(found))

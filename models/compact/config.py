@@ -7,7 +7,7 @@ from pydantic import Field
 
 from worldstep.data.errors import InputError
 from worldstep.data.utils.settings import Amount, Count, Flag, Fraction, Positive, Section
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import Grid, Row
 from worldstep.models.compact.row_tables import RowTables
 
@@ -27,8 +27,8 @@ class SteeringConfig(Section):
     sparsity: Amount = 1e-4  # the L1 penalty
     beam: Positive = 1
 
-    def check_world(self, world: World) -> None:
-        if not isinstance(world.layout, Grid):
+    def check_world(self, world: BaseWorld) -> None:
+        if not (isinstance(world, World) and isinstance(world.layout, Grid)):
             raise _unfit(f"the {self.kind} model needs a grid", world)
 
 
@@ -72,12 +72,14 @@ class PointerConfig(Section):
     min_word_count: Positive = 2  # rarer words are unknown
     beam: Positive = 4
 
-    def check_world(self, world: World) -> None:
-        if not isinstance(world.layout, Row):
+    def check_world(self, world: BaseWorld) -> None:
+        if not (isinstance(world, World) and isinstance(world.layout, Row)):
             raise _unfit("the pointer needs a row", world)
         RowTables(world).check(self.mirror)
 
 
-def _unfit(need: str, world: World) -> InputError:
-    fitting = {Row: "the pointer", Grid: "the navigator"}.get(type(world.layout), "T5")
+def _unfit(need: str, world: BaseWorld) -> InputError:
+    fitting = "T5"
+    if isinstance(world, World):
+        fitting = "the pointer" if isinstance(world.layout, Row) else "the navigator"
     return InputError(f"{need}; for {world.name}, use {fitting}")

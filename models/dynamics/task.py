@@ -15,6 +15,8 @@ class DynamicsTask(Task):
 
     shuffle_buffer = 20_000
 
+    world: LearnedWorld
+
     def __init__(self, world: LearnedWorld) -> None:
         super().__init__(world, words=[])
         self._learned, self.network = world, world.network

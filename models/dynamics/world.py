@@ -1,14 +1,11 @@
 """A `World` whose transitions come from a learned dynamics model."""
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from worldstep.data.episode import NO_STATE
+from worldstep.data.pictures.drawing import Drawing
 from worldstep.data.worlds.arrays import Array
-from worldstep.data.worlds.base import Moves, World
-from worldstep.data.worlds.codecs.graph import GraphCodec
-from worldstep.data.worlds.drawing import Drawing
+from worldstep.data.worlds.base import BaseWorld, Moves, World
 from worldstep.data.worlds.layout import State
 from worldstep.models.dynamics.network import Dynamics
 
@@ -20,7 +17,7 @@ class LearnedWorld(World):
     """
 
     def __init__(self, declared: World, width: int) -> None:
-        for name in World.__annotations__:
+        for name in (*BaseWorld.__annotations__, *World.__annotations__):
             setattr(self, name, getattr(declared, name))
         self._declared = declared
         self.network = Dynamics(declared, width)
@@ -38,12 +35,6 @@ class LearnedWorld(World):
 
     def learned_variables(self) -> list[tf.Variable]:
         return [weight.value for weight in self.network.weights]
-
-    def format_predicted(self, state: Array, codec: GraphCodec) -> Array:
-        """Writes NO_STATE for a prediction that is no state, such as a grid with two agents."""
-        text = codec.format(state)
-        again, valid = codec.parse(text, keras.ops.shape(state)[1])
-        return tf.where(valid & tf.reduce_all(again == state, axis=[1, 2]), text, NO_STATE)
 
     def valid(self, state: Array) -> Array:
         return self._declared.valid(state)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from worldstep.data.errors import InputError
 from worldstep.data.utils.settings import Flag, Fraction, Positive, Section
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class LstmCnnConfig(Section):
     beam: Positive = 1
     objects_first: Flag = False  # the untrained network attends to the cells that hold objects
 
-    def check_world(self, world: World) -> None:
+    def check_world(self, world: BaseWorld) -> None:
         """Accepts a row too, which it treats as a grid of one row."""
-        if not world.moves:
+        if not isinstance(world, World):
             raise InputError(f"the LSTM/CNN chooses actions, and {world.name} has none; use T5")

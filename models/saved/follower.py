@@ -13,8 +13,7 @@ from worldstep.data.errors import InputError, WorldstepError, excerpt, located
 from worldstep.data.formats.fields import check_instruction, instruction, whole_text
 from worldstep.data.utils.limits import MAX_TURNS, at_most, count_words
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import FreeText
+from worldstep.data.worlds.base import BaseWorld, World, slots_in
 from worldstep.data.worlds.registry import GSCAN, REASCAN, get_world
 from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import ModelCard, find_export
@@ -71,7 +70,7 @@ class Follower:
         self._vocabulary = Vocabulary(self._card.words)
 
     @cached_property
-    def world(self) -> World:
+    def world(self) -> BaseWorld:
         """The world that the model was trained in."""
         return get_world(self._card.world)
 
@@ -179,13 +178,13 @@ class Follower:
         )
 
 
-def refusal(world: World, card: ModelCard, state: str) -> str:
+def refusal(world: BaseWorld, card: ModelCard, state: str) -> str:
     """Says why a model flagged a row with this first state as not valid."""
     try:
-        world.parse(state)
+        world.canonical(state)
     except InputError as error:
         return str(error)
-    is_plain = state.isascii() or isinstance(world.layout, FreeText)
+    is_plain = state.isascii() or not isinstance(world, World)
     if card.limits and is_plain:
         return f"this passes the model's limit of {card.limits}"
     if card.input_limit is None or not is_plain:
@@ -196,13 +195,13 @@ def refusal(world: World, card: ModelCard, state: str) -> str:
     )
 
 
-def _batches(episodes: Iterable[Episode], world: World, most: int) -> Iterator[list[Episode]]:
+def _batches(episodes: Iterable[Episode], world: BaseWorld, most: int) -> Iterator[list[Episode]]:
     batch: list[Episode] = []
     room = most
     for episode in episodes:
         tokens = sum(map(count_words, episode.instructions)) + 40  # with the state's
         cost = max(1, len(episode.instructions)) * tokens**2
-        alike = min(most, _BATCH_COST // cost, _BATCH_SLOTS // world.layout.slots_in(episode.state))
+        alike = min(most, _BATCH_COST // cost, _BATCH_SLOTS // slots_in(world, episode.state))
         if batch and len(batch) >= min(room, alike):
             yield batch
             batch, room = [], most

@@ -7,6 +7,7 @@ import tensorflow as tf
 from worldstep.data.episode import NO_STATE
 from worldstep.data.records.tokenizer import word_counts
 from worldstep.data.utils.limits import MAX_TURNS, MAX_WORDS
+from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import Row
 from worldstep.models.policy import distinct_rows
 from worldstep.models.task import Answers, InstructionTask
@@ -38,7 +39,8 @@ def answer_rows(
     Returns:
         The fields of `Answers`, each [turns], and `valid`, bool[batch].
     """
-    batch, layout = tf.size(states), task.world.layout
+    batch = tf.size(states)
+    layout = task.world.layout if isinstance(task.world, World) else None
     turns = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, batch)
     starts = tf.cumsum(turns, exclusive=True)
     # Counting is slow, and a text of few bytes has few words.

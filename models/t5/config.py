@@ -17,8 +17,8 @@ from worldstep.data.utils.settings import (
     Section,
     Text,
 )
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import FreeText, Row
+from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.layout import Row
 
 MOST_STEPS_SHOWN = 32
 
@@ -55,12 +55,12 @@ class T5Config(Section):
             if getattr(self, name) != getattr(T5Config, name):
                 raise InputError(f"{name} cannot be set: {self.pretrained} has its own")
 
-    def check_world(self, world: World) -> Row | FreeText:
-        if not isinstance(world.layout, Row | FreeText) or world.scored_by != "states":
+    def check_world(self, world: BaseWorld) -> None:
+        is_grid = isinstance(world, World) and not isinstance(world.layout, Row)
+        if is_grid or world.scored_by != "states":
             raise InputError(
                 f"T5 writes the states of a row of slots, or text, so it cannot play {world.name}"
             )
-        return world.layout
 
 
 @dataclass(frozen=True)

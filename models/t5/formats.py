@@ -2,8 +2,7 @@
 
 from worldstep.data.datasets.split_names import SELECTING_SPLITS
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.layout import Row
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.models.t5.config import T5Config
 from worldstep.models.t5.paper.task import PaperTask
 from worldstep.models.t5.task import T5Task
@@ -11,16 +10,19 @@ from worldstep.models.t5.text_to_text.from_first_state import FromFirstStateTask
 from worldstep.models.t5.text_to_text.recursive import RecursiveTask
 
 
-def build_t5(config: T5Config, world: World, manifest: Manifest) -> T5Task:
+def build_t5(config: T5Config, world: BaseWorld, manifest: Manifest) -> T5Task:
     """Recursive T5 learns from pairs of adjacent states, so it needs every one to be labelled."""
     unlabelled = sum(
         counts["unlabelled"] for name, counts in manifest.splits.items() if name in SELECTING_SPLITS
     )
     if config.recursive and not unlabelled:
         return RecursiveTask(config, world, manifest)
-    is_row = isinstance(world.layout, Row)
-    task = (PaperTask if is_row else FromFirstStateTask)(config, world, manifest)
-    if config.recursive or not is_row:
+    task = (
+        PaperTask(config, world, manifest)
+        if isinstance(world, World)
+        else FromFirstStateTask(config, world, manifest)
+    )
+    if config.recursive or not isinstance(world, World):
         cause = f"{unlabelled:,} states have no label, so the" if config.recursive else "The"
         task.form = (
             f"{cause} model has the paper's format: it reads the first state and every "

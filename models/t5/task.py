@@ -11,7 +11,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.records.batches import Batch, read_records
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.tokenizer import PAD, Tokenizer
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.models.t5.backbone import passes
 from worldstep.models.t5.backbone.pretrained import empty_backbone, load_weights
 from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
@@ -41,7 +41,7 @@ class T5Task(InstructionTask):
     input_limit: int
 
     def __init__(
-        self, config: T5Config, world: World, source: Tokenizer | PretrainedFiles, resource: Any
+        self, config: T5Config, world: BaseWorld, source: Tokenizer | PretrainedFiles, resource: Any
     ) -> None:
         super().__init__(world, source.words if isinstance(source, Tokenizer) else [], resource)
         dtype = "mixed_bfloat16" if config.precision == "bfloat16" else "float32"
@@ -51,7 +51,7 @@ class T5Task(InstructionTask):
         if isinstance(source, Tokenizer):
             self.backbone = scratch_backbone(config, source.unknown + 1, dtype)
             self._rate_scales = rate_scales(self.backbone)
-            groups = world.symmetries if config.permute else ()
+            groups = world.symmetries if config.permute and isinstance(world, World) else ()
             self.symmetries = [[source.ids[value] for value in group] for group in groups]
         else:
             self.backbone = empty_backbone(source, config.dropout, dtype)

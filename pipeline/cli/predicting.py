@@ -13,6 +13,7 @@ import typer
 import worldstep
 from worldstep.data.errors import InputError, excerpt, printable
 from worldstep.data.utils.progress import log
+from worldstep.data.worlds.base import acts_once
 from worldstep.pipeline.cli.options import (
     File,
     Greedy,
@@ -217,7 +218,7 @@ def _ask(results: TextIO, options: dict[str, Any]) -> None:
 
 def _cost(counts: Counter[str], first: dict[str, Any] | None, asker: "Asker") -> str:
     lines = [f"[{m['role']}]\n{m['content']}\n" for m in first["messages"]] if first else []
-    open_ended = asker.prompter.mode == "acting" and asker.prompter.world.max_actions > 1
+    open_ended = asker.prompter.mode == "acting" and not acts_once(asker.prompter.world)
     requests = f"{counts['sent']:,} requests would be sent, and {counts['cached']:,} are cached."
     lines.append("At least " * open_ended + requests)
     lines.append(f"Their prompts come to roughly {counts['prompt_tokens']:,} tokens.")

@@ -12,9 +12,8 @@ from worldstep.components.evaluation.scoring import Scored
 from worldstep.components.report import tables
 from worldstep.components.report.tables import Frame, data_note, example_frames, score_table
 from worldstep.components.run import run_folder
-from worldstep.data.worlds.base import World
-from worldstep.data.worlds.drawing import PALETTE, Cell
-from worldstep.data.worlds.layout import FreeText
+from worldstep.data.pictures.drawing import PALETTE, Cell
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.pipeline.cli.terminal import PlainConsole
 
 _WIDTH_WITHOUT_TERMINAL = 160
@@ -37,8 +36,8 @@ def show_table(
     console.print(table)
 
 
-def show_frames(console: Console, world: World, frames: list[Frame]) -> None:
-    is_text = isinstance(world.layout, FreeText)  # Its drawing already shows all of its state.
+def show_frames(console: Console, world: BaseWorld, frames: list[Frame]) -> None:
+    is_text = not isinstance(world, World)  # Its drawing already shows all of its state.
     for frame in frames:
         console.print(frame.caption, style="bold", soft_wrap=True)
         sure = "" if frame.confidence is None else f"confidence {frame.confidence:.2f}"
@@ -56,7 +55,7 @@ def show_frames(console: Console, world: World, frames: list[Frame]) -> None:
         console.print()
 
 
-def show_run(console: Console, world: World, metrics: dict[str, Any], out: str) -> None:
+def show_run(console: Console, world: BaseWorld, metrics: dict[str, Any], out: str) -> None:
     if frames := example_frames(world, metrics["example"]):
         console.print("\nA solved dev example\n")
         show_frames(console, world, frames)

@@ -11,7 +11,7 @@ from worldstep.data.datasets.registry import dataset_spec
 from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.settings import flatten
-from worldstep.data.worlds.layout import FreeText
+from worldstep.data.worlds.base import World, acts_once
 from worldstep.models.compact.config import PointerConfig
 from worldstep.models.t5.config import T5Config
 from worldstep.pipeline.config.overrides import GENERATOR_KEYS, UNDER_A_BUDGET, combined
@@ -49,11 +49,12 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
     """The first rule that holds for a key gives its reason."""
     data, train, deploy, model = config.data, config.train, config.deploy, asdict(config.model)
     world, options = config.get_world(), dataset_spec(config.dataset).options
-    from_files, one_action = data.path is not None, world.max_actions == 1
+    from_files, one_action = data.path is not None, acts_once(world)
     can_infer = isinstance(config.model, PointerConfig) and config.simulator == "rules"
     is_t5 = isinstance(config.model, T5Config)
     recurses = is_t5 and model["recursive"] and config.supervision == "all"
-    from_strings = recurses or isinstance(world.layout, FreeText)
+    rules = world if isinstance(world, World) else None
+    from_strings = recurses or not rules
     on_vertex = target == "vertex"
 
     def in_files(check: Callable[[RunConfig], bool]) -> Callable[[], bool]:
@@ -103,9 +104,11 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
         ("model.earlier_instructions", model.get("history") == 0, "model.history is 0"),
         ("model.word_dropout", is_t5 and not from_strings, "the paper's format hides no words"),
         ("model.fixed_length", from_strings, "it is for the paper's format on a row of slots"),
-        ("model.permute", not world.symmetries, f"{world.name} declares no symmetries"),
-        ("model.mirror", not world.mirror_words, f"{world.name} declares no mirror_words"),
-        ("model.ordered", not any(field.ordered for field in world.fields),
+        ("model.permute", not (rules and rules.symmetries),
+            f"{world.name} declares no symmetries"),
+        ("model.mirror", not (rules and rules.mirror_words),
+            f"{world.name} declares no mirror_words"),
+        ("model.ordered", not (rules and any(field.ordered for field in rules.fields)),
             f"{world.name} has no ordered field"),
         ("model.segment", not one_action, "a turn of this world can already take several actions"),
         ("model.forget", model.get("window") == 1, "model.window is 1"),

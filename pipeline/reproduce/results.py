@@ -8,6 +8,7 @@ from typing import Any
 from worldstep.components.analysis.order import order_sensitivity
 from worldstep.components.evaluation.published import ORDER_MATTERS, STEP_PROBE, Figure
 from worldstep.components.report import tables
+from worldstep.data.worlds.base import with_rules
 from worldstep.data.worlds.registry import get_world
 from worldstep.pipeline.reproduce.running import Cell
 from worldstep.pipeline.reproduce.tables import Column, Table
@@ -69,7 +70,7 @@ def _order_in_train(cell: Cell) -> dict[str, Any]:
     source = cell.config.source()
     chunks = (chunk for part in source.taken or source.parts() for chunk in part.chunks())
     train = (chunk.episodes for chunk in chunks if chunk.split == "train")
-    return order_sensitivity(get_world(cell.config.world_spec), train)
+    return order_sensitivity(with_rules(get_world(cell.config.world_spec)), train)
 
 
 def _scores(table: Table, runs: list[dict[str, Any]], published: bool) -> tables.Table:

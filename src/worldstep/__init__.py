@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from worldstep.data.datasets.reading import read
     from worldstep.data.episode import Episode, Prediction
     from worldstep.data.errors import InputError, WorldstepError
+    from worldstep.data.pictures.drawing import Glyph
     from worldstep.data.worlds.arrays import namespace, pick, put
     from worldstep.data.worlds.base import Action, Field, Moves, World
     from worldstep.data.worlds.check import check_world
-    from worldstep.data.worlds.drawing import Glyph
     from worldstep.data.worlds.layout import Grid, Row
     from worldstep.data.worlds.registry import get_world
     from worldstep.models.saved.follower import Follower, load
@@ -29,7 +29,7 @@ _MODULES = {
     "components.analysis.inspection": ("inspect",),
     "data.datasets.download": ("download",),
     "data.worlds.check": ("check_world",),
-    "data.worlds.drawing": ("Glyph",),
+    "data.pictures.drawing": ("Glyph",),
     "components.evaluation.metrics": ("score",),
     "data.episode": ("Episode", "Prediction"),
     "data.errors": ("InputError", "WorldstepError"),

@@ -7,6 +7,7 @@ import gymnasium
 
 from worldstep.components.environment import WorldEnv
 from worldstep.data.datasets.registry import DATASETS
+from worldstep.data.worlds.base import World
 from worldstep.data.worlds.registry import get_world
 
 __all__ = ["WorldEnv"]
@@ -15,5 +16,5 @@ _ENTRY_POINT = f"{__name__}:WorldEnv"
 
 gymnasium.register("worldstep/custom-v0", _ENTRY_POINT)
 for _name, _spec in DATASETS.items():
-    if get_world(_spec.world).moves:
+    if isinstance(get_world(_spec.world), World):
         gymnasium.register(f"worldstep/{_name}-v0", _ENTRY_POINT, kwargs={"dataset": _name})

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from worldstep.data.utils.limits import MAX_STATE_BYTES
 from worldstep.data.worlds.arrays import either
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.codecs import graph_entries
-from worldstep.data.worlds.layout import HEADINGS, MAX_GRID_SIDE, FreeText, Grid, Row
+from worldstep.data.worlds.layout import HEADINGS, MAX_GRID_SIDE, Grid, Row
 
 
 def string_table(ids: dict[str, int], missing: int) -> tf.lookup.StaticHashTable:
@@ -22,7 +22,6 @@ def string_table(ids: dict[str, int], missing: int) -> tf.lookup.StaticHashTable
 class GraphCodec(abc.ABC):
     """The in-graph twin of a world's layout. Bad text never raises: its row is flagged."""
 
-    world: World
     table: tf.lookup.StaticHashTable | None = None  # what an export must hold on to
 
     @abc.abstractmethod
@@ -37,20 +36,21 @@ class GraphCodec(abc.ABC):
     def format(self, state: tf.Tensor) -> tf.Tensor:
         """string[batch]."""
 
+    def format_predicted(self, state: tf.Tensor, invalid: str) -> tf.Tensor:
+        """Writes the states that a world's `apply` led to, string[batch]."""
+        return self.format(state)
+
     def spellable(self, state: tf.Tensor) -> tf.Tensor:
         """bool[batch]: whether `format` can write each state."""
         return tf.ones(tf.shape(state)[:1], tf.bool)
 
     def comparable(self, text: tf.Tensor) -> tf.Tensor:
-        """Does what `World.comparable` does."""
+        """Does what `BaseWorld.comparable` does."""
         return text
 
 
 class _TextCodec(GraphCodec):
     """Inside a graph, a state that is only text stays string[batch]."""
-
-    def __init__(self, world: World) -> None:
-        self.world = world
 
     def slots(self, text: tf.Tensor) -> tf.Tensor:
         return tf.ones_like(text, tf.int32)
@@ -96,6 +96,14 @@ class _SlotCodec(GraphCodec):
 
     @abc.abstractmethod
     def _parse(self, items: tf.RaggedTensor, slots: Any) -> tuple[tf.Tensor, tf.Tensor]: ...
+
+    def format_predicted(self, state: tf.Tensor, invalid: str) -> tf.Tensor:
+        """Learned rules can give no state, such as a grid with two agents. That is `invalid`."""
+        text = self.format(state)
+        if not self.world.learned_variables():
+            return text
+        again, valid = self.parse(text, state.shape[1] or tf.shape(state)[1])
+        return tf.where(valid & tf.reduce_all(again == state, axis=[1, 2]), text, invalid)
 
     def spellable(self, state: tf.Tensor) -> tf.Tensor:
         contents = state[:, :, : self.world.layout.width]
@@ -193,9 +201,9 @@ class _GridCodec(_SlotCodec):
         return tf.concat([contents, stands[:, :, None], heading[:, :, None]], axis=2), valid
 
 
-def graph_codec(world: World) -> GraphCodec:
-    if isinstance(world.layout, FreeText):
-        return _TextCodec(world)
+def graph_codec(world: BaseWorld) -> GraphCodec:
+    if not isinstance(world, World):
+        return _TextCodec()
     if isinstance(world.layout, Row):
         return _RowCodec(world, world.layout)
     return _GridCodec(world, world.layout)

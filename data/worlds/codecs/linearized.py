@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.layout import ORDINALS, Row
 
 EMPTY = "empty"
@@ -23,12 +23,12 @@ def from_sentences(text: str) -> str:
     return _SENTENCE.sub(lambda place: f"{ORDINALS.index(place[1].lower()) + 1}: ", counted)
 
 
-def canonical_in_any_spelling(world: World, text: str) -> str:
+def canonical_in_any_spelling(world: BaseWorld, text: str) -> str:
     """Returns the official spelling of a state that is either official or linearized."""
     try:
         return world.canonical(text)
     except InputError:
-        if not isinstance(world.layout, Row):
+        if not (isinstance(world, World) and isinstance(world.layout, Row)):
             raise
         return _from_words(world, world.layout, text)
 

@@ -25,8 +25,11 @@ _SCRATCH_INPUT_LIMIT = 4096  # tokens, unless training had a longer input
 class PaperTask(T5Task):
     """The paper's format for a row of slots, either from scratch or from a pretrained T5."""
 
+    world: World
+
     def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
-        layout = config.check_world(world)
+        config.check_world(world)
+        layout = world.layout
         assert isinstance(layout, Row)
         self.text: TextFormat
         if config.pretrained:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from worldstep.data.records import tfrecord
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.utils.limits import MAX_STATE_BYTES
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.codecs import graph_entries
 from worldstep.data.worlds.codecs.graph import GraphCodec
 from worldstep.data.worlds.codecs.graph_linearized import BriefCodec
@@ -106,9 +106,9 @@ class WholeText(Notation):
         return changes
 
 
-def notation_for(world: World, manifest: Manifest, spoken: bool) -> Notation:
+def notation_for(world: BaseWorld, manifest: Manifest, spoken: bool) -> Notation:
     """Text is taken as entries if most of its states are, and the rest are plain phrases."""
-    if isinstance(world.layout, Row):
+    if isinstance(world, World) and isinstance(world.layout, Row):
         return RowEntries(world, world.layout, spoken)
     kinds = manifest.state_kinds
     if kinds["other"] or 2 * kinds["phrase"] > kinds.total():

@@ -11,7 +11,7 @@ import tensorflow as tf
 from worldstep.data.episode import NO_STATE
 from worldstep.data.records.batches import Batch
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.models.t5.config import T5Config
 from worldstep.models.t5.task import repeated_over_padding
 from worldstep.models.t5.text_to_text.mirroring import with_mirror_images
@@ -34,7 +34,7 @@ class RecursiveTask(TextToTextTask):
 
     shuffle_buffer = 4000
 
-    def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
+    def __init__(self, config: T5Config, world: BaseWorld, manifest: Manifest) -> None:
         super().__init__(config, world, manifest)
         self.form = f"The model reads its last state, and writes {self.notation.writes}."
 
@@ -53,7 +53,7 @@ class RecursiveTask(TextToTextTask):
         return Pairs(rows, self._input(before, said, history), self._changes(before, after))
 
     def training_examples(self, records: Batch) -> Batch:
-        if self.config.mirror and self.world.mirror_words:
+        if self.config.mirror and isinstance(self.world, World) and self.world.mirror_words:
             records = with_mirror_images(self.world, records, self.config.earlier_instructions)
             examples = self.examples(records)
             kept = tf.boolean_mask(records["kept"], records["instructions"] != "")

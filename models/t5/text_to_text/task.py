@@ -9,7 +9,7 @@ import tensorflow as tf
 from worldstep.data.records.batches import Batch, length_buckets, read_records
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.tokenizer import PAD
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld, with_rules
 from worldstep.models.t5.backbone import passes
 from worldstep.models.t5.backbone.decoding import generate
 from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
@@ -36,13 +36,13 @@ class Pairs(NamedTuple):
 class TextToTextTask(T5Task):
     """Chooses a notation and a vocabulary. A subclass decides what an input holds."""
 
-    def __init__(self, config: T5Config, world: World, manifest: Manifest) -> None:
+    def __init__(self, config: T5Config, world: BaseWorld, manifest: Manifest) -> None:
         self.notation = notation_for(world, manifest, spoken=bool(config.pretrained))
         self.vocabulary: Vocabulary
         if config.pretrained:
             self.vocabulary = WordPieces(PretrainedFiles(config.pretrained))
         elif isinstance(self.notation, RowEntries):
-            self.vocabulary = RowWords(config, world, manifest, self.notation)
+            self.vocabulary = RowWords(config, with_rules(world), manifest, self.notation)
         else:
             self.vocabulary = TextWords(config, manifest)
         super().__init__(config, world, self.vocabulary.source, self.vocabulary.resource)

@@ -7,7 +7,7 @@ from worldstep.components.report.tables import frames, score_table
 
 def pictured(name, state):
     world = get_world(name)
-    rows = world.draw(world.parse(state))
+    rows = world.drawing(state)
     return [["".join(glyph.text for glyph in cell).strip() for cell in row] for row in rows]
 
 

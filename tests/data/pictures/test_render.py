@@ -3,7 +3,6 @@ from xml.etree import ElementTree
 import pytest
 
 from worldstep import Episode, Prediction, get_world
-from worldstep.data.pictures.render import picture, svg
 
 HOSTILE = '</svg><img src=x onerror="a">&\x01'
 
@@ -20,20 +19,21 @@ def texts(markup):
         ("tangrams", "1:3 2:0", ["piece 3", "piece 0"]),
         ("reascan", "grid:2 agent:0,0,east 0,0:blue,box,2 1,1:red,circle,4+", ["B2", "R4+"]),
         ("toy:Lamps", "1:on 2:off 3:on", ["1:on", "2:off", "3:on"]),
+        ("form", '{"food": "thai", "when": {"day": "friday"}}', ["food: thai", "when.day: friday"]),
         ("text", "b: 2; a: 1", ["a: 1", "b: 2"]),
     ],
 )
 def test_colour_is_never_the_only_cue(name, state, labels):
     world = get_world(name)
-    assert [text for text in texts(svg(world, world.parse(state))) if not text.isdigit()] == labels
+    assert [text for text in texts(world.svg(state)) if not text.isdigit()] == labels
 
 
 def test_a_grid_shows_sizes_headings_and_the_path():
     world = get_world("gscan")
     states = world.play(world.parse("grid:3 agent:0,0,east"), ["walk", "turn right", "walk"])
-    assert len(picture(world, states[-1], states[:-1]).backdrop) == 3  # the grid, and two steps
-    assert picture(world, states[1]).places != picture(world, states[2]).places
-    circles = (svg(world, world.parse(f"grid:1 agent:0,0,east 0,0:red,circle,{n}")) for n in "1234")
+    assert len(world.illustrate(states[-1], states[:-1]).backdrop) == 3  # the grid, and two steps
+    assert world.illustrate(states[1]).places != world.illustrate(states[2]).places
+    circles = (world.svg(f"grid:1 agent:0,0,east 0,0:red,circle,{n}") for n in "1234")
     radii = [float(ElementTree.fromstring(each).find(".//{*}circle").get("r")) for each in circles]
     assert radii == sorted(set(radii))
 

@@ -56,7 +56,7 @@ def test_a_prediction_that_is_no_state_is_not_spelled_as_one():
     states[1, 2] = states[0, 1]  # two agents
     states[2, 1] = 0  # no agent
     states[3, 0, 0] = 1  # a size without an object
-    spelled = world.format_predicted(tf.constant(states), graph_codec(world)).numpy().tolist()
+    spelled = graph_codec(world).format_predicted(tf.constant(states), "?").numpy().tolist()
     assert spelled == [b"grid:2 agent:0,1,east", b"?", b"?", b"?"]
 
 

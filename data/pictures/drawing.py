@@ -27,3 +27,9 @@ Drawing = list[list[Cell]]  # rows of cells
 
 def place_numbers(count: int) -> list[Cell]:
     return [[Glyph(str(place + 1), "grey")] for place in range(count)]
+
+
+def text_lines(lines: list[str]) -> Drawing:
+    """Draws one line in each row, all of one width so that they stay aligned left."""
+    width = max(map(len, lines), default=0)
+    return [[[Glyph(line.ljust(width))]] for line in lines] or [[[Glyph("(empty)", "grey")]]]
