@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, Literal
 
 from worldstep.data.errors import InputError, excerpt
@@ -25,6 +26,7 @@ _NOUNS = {
     "boolean": "true or false",
 }
 _VALUES_SHOWN = 8
+_OF_TYPE = ("type", "enum", "const", "anyOf", "oneOf")  # `expected` explains these keywords
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class FormField:
         if not wrong and not cause:
             return
         shown = excerpt(wrong[0] if wrong else value)
-        if cause in ("", "type", "enum", "const", "anyOf", "oneOf"):
+        if wrong or cause in _OF_TYPE:
             raise InputError(f"the field {self.path!r} must be {self.expected()}, and has {shown}")
         raise InputError(f"the field {self.path!r} has {shown}, which breaks the schema's {cause}")
 
@@ -78,7 +80,7 @@ class FormField:
         return value if items is None else [self._conformed_item(item) for item in items]
 
     def expected(self) -> str:
-        """Says what the field holds, as in "an integer (at least 1) or "dontcare""."""
+        """Says what the field holds, as in: an integer (at least 1) or "any"."""
         values = [json.dumps(value, ensure_ascii=False) for value in self.values[:_VALUES_SHOWN]]
         if len(self.values) > _VALUES_SHOWN:
             values.append(f"or {len(self.values) - _VALUES_SHOWN} more")
@@ -161,7 +163,7 @@ def violation(rules: str, value: str) -> str:
     if error is None:
         return ""
     keyword = str(error.validator)
-    if keyword in ("type", "enum", "const", "anyOf", "oneOf"):
+    if keyword in _OF_TYPE:
         return keyword
     return f"{keyword} of {excerpt(error.validator_value)}"
 
@@ -170,7 +172,8 @@ def violation(rules: str, value: str) -> str:
 def _validator(rules: str) -> Any:
     import jsonschema  # it would slow the start of every command
 
-    extended = jsonschema.validators.extend(jsonschema.Draft202012Validator, {"pattern": _pattern})
+    keywords = {"pattern": _pattern, "multipleOf": _multiple_of}
+    extended = jsonschema.validators.extend(jsonschema.Draft202012Validator, keywords)
     return extended(json.loads(rules), format_checker=jsonschema.FormatChecker(["date"]))
 
 
@@ -181,6 +184,14 @@ def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[
 
     if isinstance(value, str) and not regex.search(pattern, value):
         yield jsonschema.ValidationError("no match")
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[Exception]:
+    """Divides the numbers as they are written: in floating point, 0.01 does not divide 19.99."""
+    import jsonschema
+
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError("not a multiple")
 
 
 def _stated(*limits: tuple[str, object]) -> list[str]:

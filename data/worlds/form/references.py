@@ -1,5 +1,6 @@
 """Checks a JSON Schema, and rewrites it as one tree with no references in it."""
 
+import math
 from typing import Any
 from urllib.parse import unquote
 
@@ -136,6 +137,8 @@ def _plain_keywords(node: Node, keys: tuple[str, ...]) -> Node:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(copy.get(exclusive), bool) and copy.pop(exclusive):
             copy[exclusive] = copy.pop(bound)
+    if not copy.get("multipleOf", 1) < math.inf:
+        raise refusal(keys, "has a multipleOf that is not finite")
     if "pattern" in copy:
         import regex
 

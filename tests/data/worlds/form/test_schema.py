@@ -204,6 +204,11 @@ def test_draft_4_bounds():
     assert (field.minimum, field.accepts(0), field.accepts(1)) == (1, False, True)
 
 
+def test_money_is_a_multiple_of_a_cent():
+    [price] = schema_of(price={"type": "number", "multipleOf": 0.01}).fields
+    assert [price.accepts(item) for item in (19.99, 0.07, 20, 19.995)] == [True, True, True, False]
+
+
 def test_other_python_types():
     @dataclasses.dataclass
     class Order:

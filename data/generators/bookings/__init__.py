@@ -1,0 +1,1 @@
+"""Generated conversations that book a table, as an example of a form."""
