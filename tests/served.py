@@ -25,18 +25,30 @@ def serving(*arguments, cwd=None):
 
 
 @contextlib.contextmanager
-def browser_page():
-    """Yields a page, and then checks that no script failed and that nothing left this machine."""
+def chromium():
     from playwright.sync_api import expect, sync_playwright
 
     if not CHROMIUM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@contextlib.contextmanager
+def page_in(browser, **options):
+    """Yields a page, and then checks that no script failed and that nothing left this machine."""
+    with browser.new_context(**options) as context:
+        page, faults = context.new_page(), []
         page.set_default_timeout(60_000)
         local = ("http://127.0.0.1:", "file:", "data:", "blob:")
         page.on("pageerror", faults.append)
         page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))
         yield page
         assert not faults
+
+
+@contextlib.contextmanager
+def browser_page():
+    with chromium() as browser, page_in(browser) as page:
+        yield page

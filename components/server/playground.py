@@ -10,14 +10,15 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from worldstep.components.server import starts
+from worldstep.components.server.hints import hint
 from worldstep.components.server.limits import MAX_COST, cost_of
 from worldstep.components.server.rest import served
 from worldstep.data.episode import NO_STATE
-from worldstep.data.errors import InputError
+from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.fields import check_instruction
 from worldstep.data.predictions.answers import read_actions, read_state
 from worldstep.data.utils.limits import at_most
-from worldstep.data.worlds.base import BaseWorld, World, with_rules
+from worldstep.data.worlds.base import END, BaseWorld, World, with_rules
 from worldstep.data.worlds.layout import State
 from worldstep.models.saved.abstention import rechecked
 from worldstep.models.saved.follower import refusal
@@ -37,11 +38,11 @@ class NewWorld(BaseModel):
 
 
 class Conversation(BaseModel):
-    """The instructions that were followed from `state`, and last the new one."""
+    """The instructions that were followed, and last the new one, with the state before each."""
 
-    state: str
+    states: list[str] = Field(min_length=1)
     instructions: list[str] = Field(min_length=1)
-    min_confidence: float = Field(0, ge=0, le=1)
+    min_confidence: float | None = Field(None, ge=0, le=1)
 
 
 class Correction(BaseModel):
@@ -69,10 +70,11 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
     def described() -> dict[str, Any]:
         first = starts.first_start(*about)
         chosen = starts.random_start(*about, random.Random()) if asked.random else first
-        state = chosen.state if asked.state is None else read_state(world, asked.state)
+        state = chosen.state if asked.state is None else _typed(world, asked.state, first.state)
         usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
         return _between(world, state, state, None) | {
-            "examples": chosen.examples,
+            "examples": [{"said": text} for text in chosen.examples],
+            "hint": hint(world),
             "world": world.name,
             "has_actions": isinstance(world, World),
             "by_actions": world.scored_by == "actions",
@@ -89,7 +91,10 @@ async def follow(request: Request, name: str, asked: Conversation) -> dict[str, 
     model = served(request, name)
     version = await model.version()
     world, card = version.world, version.export.card
-    state = read_state(world, asked.state)
+    usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
+    if asked.min_confidence is None:
+        asked.min_confidence = usual if model.min_confidence is None else model.min_confidence
+    state = read_state(world, asked.states[0])
     for turn, text in enumerate(asked.instructions):
         check_instruction(text, turn)
     cost = cost_of([state.encode()], [[text.encode() for text in asked.instructions]])
@@ -108,7 +113,11 @@ async def follow(request: Request, name: str, asked: Conversation) -> dict[str, 
     if after == NO_STATE or confidence < asked.min_confidence:
         why = why_abstained(confidence, asked.min_confidence, unknown)
         invalid = "Nothing was done: the model wrote no valid state."
-        return found | {"refused": invalid if after == NO_STATE else why, "frames": []}
+        return found | {
+            "refused": invalid if after == NO_STATE else why,
+            "state": before,
+            "frames": [],
+        }
     actions = read_actions(world, outputs["actions"][0, -1].decode()) if card.acts else None
     return found | await asyncio.to_thread(_between, world, before, after, actions)
 
@@ -119,14 +128,38 @@ async def correct(request: Request, name: str, asked: Correction) -> dict[str, A
     world = (await served(request, name).version()).world
 
     def corrected() -> dict[str, Any]:
-        if asked.actions is None:
-            return _between(world, asked.state, read_state(world, asked.after), None)
-        actions = read_actions(world, asked.actions)
-        at_most(MAX_COST, len(actions), "the turn has {} actions")
+        if asked.actions is not None:
+            actions = read_actions(world, asked.actions)
+            at_most(MAX_COST, len(actions), "the turn has {} actions")
+        else:
+            after = _typed(world, asked.after, asked.state)
+            if not isinstance(world, World):
+                return _between(world, asked.state, after, None)
+            actions = _step_between(world, world.parse(asked.state), world.parse(after))
         played = with_rules(world)
-        return _turn(played, played.play(played.parse(asked.state), actions), actions, actions)
+        return _turn(played, played.play(played.parse(asked.state), actions), actions)
 
     return await asyncio.to_thread(corrected)
+
+
+def _typed(world: BaseWorld, text: str, example: str) -> str:
+    try:
+        return read_state(world, text)
+    except InputError as error:
+        like = f". A state is written like this: {example}" if example else ""
+        raise InputError(f"{error}{like}") from None
+
+
+def _step_between(world: World, before: State, after: State) -> list[str]:
+    """Several actions can reach one state in many ways, so those are the user's to give."""
+    _, actions, reached = world.successors(before[None])
+    for action, state in zip(actions, reached, strict=True):
+        if np.array_equal(state, after):
+            return [] if action == END else [world.action_names[action]]
+    raise InputError(
+        f"no single action leads from {excerpt(world.format(before))} to that state; "
+        "if it takes several, list them as the right actions"
+    )
 
 
 def _between(
@@ -134,19 +167,17 @@ def _between(
 ) -> dict[str, Any]:
     if not isinstance(world, World):
         frame = {"action": "", "state": world.canonical(after), "svg": world.svg(after)}
-        return {"frames": [frame], "actions": None, "is_one_turn": False, "legal": []}
+        return {"state": frame["state"], "frames": [frame], "actions": None, "legal": []}
     start, end = world.parse(before), world.parse(after)
     with contextlib.suppress(InputError):  # A model may act in a learned world, by other rules.
         if actions is not None and np.array_equal((states := world.play(start, actions))[-1], end):
-            return _turn(world, states, actions, actions)
-    return _turn(world, [end], [], None)
+            return _turn(world, states, actions)
+    return _turn(world, [end], None)
 
 
-def _turn(
-    world: World, states: list[State], names: list[str], actions: list[str] | None
-) -> dict[str, Any]:
-    """`states` are the first and one for each of `names`. Returns a frame for each of those."""
-    shown = range(1, len(states))
+def _turn(world: World, states: list[State], actions: list[str] | None) -> dict[str, Any]:
+    """`states` are the first and one for each action. Returns a frame for each of those."""
+    names, shown = actions or [], range(1, len(states))
     if not 0 < len(names) <= _ANIMATED_ACTIONS or len(names) * len(states[0]) > _ANIMATED_CELLS:
         shown = range(len(states) - 1, len(states))
     frames = [
@@ -159,9 +190,8 @@ def _turn(
     ]
     legal = np.flatnonzero(world.legal(states[-1][None])[0])[1:]
     return {
+        "state": frames[-1]["state"],
         "frames": frames,
         "actions": actions,
-        # Training on a turn of more actions would change how the model decodes every turn.
-        "is_one_turn": actions is not None and len(actions) <= world.max_actions,
         "legal": [world.action_names[action] for action in legal],
     }

@@ -1,204 +1,188 @@
-// The page. Users' text is only ever set as text. The pictures are markup that the server escaped.
-import { Conversation, call } from "./conversation.js";
+// The page around a conversation: its model, its address, undo, and the queue of changes.
+import { element, enable, onSubmit, part, showError, tell } from "./elements.js";
+import { FormConversation } from "./form-conversation.js";
+import { FormView } from "./form-view.js";
+import { call, cancel, cancelling } from "./server.js";
+import { WorldConversation } from "./world-conversation.js";
+import { WorldView } from "./world-view.js";
 
-const part = (id) => document.getElementById(id);
-const LONGEST_ANIMATION = 3000, FRAME_TIME = 280;  // in milliseconds
-let now, frames = [], at = 0, timer, fixing, queue = Promise.resolve();
-const earlier = [];
+const views = { world: new WorldView(change), form: new FormView(change) };
+const kindOf = (conversation) => conversation instanceof FormConversation ? "form" : "world";
+const speakers = part("say").elements.speaker;
+let now, earlier = [], written, queue = Promise.resolve();
 
-function element(tag, className, text, onclick) {
-  return Object.assign(document.createElement(tag), { className, textContent: text ?? "", onclick });
+async function conversationWith(model, world = {}) {
+  const start = await call(`playground/${encodeURIComponent(model)}/start`, world);
+  return new (start.fields ? FormConversation : WorldConversation)(model, start);
 }
 
-// A disabled button would drop the keyboard's focus.
-function enable(id, enabled) {
-  part(id).setAttribute("aria-disabled", !enabled);
+// Is null for the model's own default.
+function threshold() {
+  const typed = part("threshold").value.trim(), value = Number(typed.replace(",", "."));
+  if (!typed) return null;
+  if (value >= 0 && value <= 1) return value;
+  part("options").open = true;
+  throw new Error(`The confidence must be from 0 to 1, such as 0.5 for 50%, not ${typed}. Leave it empty for the model's own rule.`);
 }
 
-function showError(id, error) {
-  part(id).hidden = !error;
-  part(id).textContent = error?.message ?? "";
+// The address may be the only copy of a session, so another session goes after it in the history.
+function writeAddress(isNewSession) {
+  const keeps = location.hash && (isNewSession || location.hash !== written);
+  const hash = `#${encodeURIComponent(JSON.stringify({ ...now.saved, below: part("threshold").value }))}`;
+  history[keeps ? "pushState" : "replaceState"](null, "", hash);
+  written = location.hash;
 }
 
-function go(frame) {
-  clearTimeout(timer);
-  at = Math.max(0, Math.min(frame, frames.length - 1));
-  const { svg, state, action, turn } = frames[at];
-  part("picture").innerHTML = svg;
-  part("state").textContent = state;
-  part("action").textContent = turn < 0 ? "Start" : action || `Turn ${turn + 1}`;
-  part("timeline").value = at;
-  part("timeline").setAttribute("aria-valuetext", part("action").textContent);
-  enable("back", at > 0);
-  enable("forward", at < frames.length - 1);
-  [...part("turns").children].forEach((item, index) => item.classList.toggle("now", index === turn));
-}
-
-function animate(from) {
-  const pause = Math.min(FRAME_TIME, LONGEST_ANIMATION / (frames.length - from));
-  const step = (frame) => {
-    go(frame);
-    if (at < frames.length - 1) timer = setTimeout(step, pause, at + 1);
-  };
-  step(matchMedia("(prefers-reduced-motion: reduce)").matches ? frames.length : from);
-}
-
-function turnItem(turn, index) {
-  const item = element("li", turn.refused ? "refused" : ""), row = element("p", "row quiet");
-  const end = () => go(frames.findLastIndex((frame) => frame.turn <= index));
-  item.append(element("button", "said", turn.asked.said, end));
-  if (turn.refused) item.append(element("p", "warning", turn.refused));
-  if (turn.actions) {
-    const more = turn.actions.length > 12 ? `, and ${turn.actions.length - 12} more` : "";
-    item.append(element("p", "quiet", (turn.actions.slice(0, 12).join(", ") || "no action") + more));
-  }
-  if (turn.unknown_words?.length && !turn.refused) {
-    item.append(element("p", "warning", `Unknown words: ${turn.unknown_words.join(", ")}`));
-  }
-  if (turn.asked.fix) {
-    row.append("Corrected by you");
-  } else if (!turn.refused) {
-    const meter = Object.assign(element("meter", ""), { value: turn.confidence, ariaHidden: true });
-    row.append(meter, `confidence ${turn.confidence.toFixed(2)}`);
-  } else if (turn.confidence < turn.asked.below) {
-    const anyway = () => now.replace(index, { ...turn.asked, below: 0 });
-    row.append(element("button", "anyway", "Do it anyway", () => change("Thinking…", anyway)));
-  }
-  row.append(element("button", "fix", "Fix this turn", () => openFix(index)));
-  item.append(row);
-  return item;
-}
-
-function show(conversation) {
-  const grew = conversation.start === now?.start && conversation.turns.length > now.turns.length;
-  const known = frames.length;
-  if (conversation.model !== now?.model) part("threshold").value = conversation.start.min_confidence;
+function show(conversation, isLink = false) {
+  const continues = conversation.start === now?.start, { start } = conversation;
+  const grew = continues && conversation.turns.length > now.turns.length;
+  if (isLink || conversation.model !== now?.model) earlier = [];
+  if (!isLink && conversation.model !== now?.model) part("threshold").value = "";
   now = conversation;
-  frames = now.frames;
+  document.body.dataset.kind = kindOf(now);
   part("model").value = now.model;
-  part("pasted").value = frames[0].state;
-  part("timeline").max = frames.length - 1;
-  part("random").hidden = !now.start.has_random;
+  part("random").hidden = !start.has_random;
   part("empty").hidden = now.turns.length > 0;
-  const hadFocus = part("turns").contains(document.activeElement);
-  part("turns").replaceChildren(...now.turns.map(turnItem));
-  if (hadFocus) part("instruction").focus();
-  if (!grew) {
-    part("examples").replaceChildren(...now.start.examples.map((text) => element("button", "", text, () => say(text))));
+  part("unopened").hidden = true;
+  if (!continues) {
+    part("hint").textContent = start.hint;
+    part("pasted").value = start.fields ? JSON.stringify(start.state) : start.state;
+    part("threshold").placeholder = start.min_confidence || "default";
+    part("examples").replaceChildren(...start.examples.map(exampleButton));
+    nameSpeaker("user");
   }
+  views[kindOf(now)].show(now, grew);
   enable("undo", earlier.length > 0 || now.turns.length > 0);
-  enable("download", now.turns.some((turn) => !turn.refused));
-  history.replaceState(null, "", now.toHash());
-  animate(grew ? known : frames.length);
+  enable("download", now.followed.length > 0);
+  writeAddress(!continues && !isLink);
 }
 
-// Changes wait their turn, so that an instruction that is typed during a call is not lost.
-function change(waiting, make, errorId = "error") {
+// Changes wait their turn, so that what is typed during a call is not lost. Returns whether it worked.
+function queued(waiting, work, errorId = "error") {
+  const signal = cancelling();
   queue = queue.then(async () => {
-    showError(errorId, null);
-    part("status").textContent = waiting;
+    for (const id of ["error", "field-error", errorId]) showError(id, null);
+    tell(waiting);
     document.body.classList.add("busy");
     try {
-      const made = await make();
-      if (now) earlier.push(now);
-      show(made);
+      signal.throwIfAborted();
+      tell(await work() ?? "");
       return true;
     } catch (error) {
-      showError(errorId, error);
+      tell(signal.aborted ? "Cancelled." : "");
+      if (!signal.aborted) showError(errorId, error);
       if (now) part("model").value = now.model;
       return false;
     } finally {
-      part("status").textContent = "";
       document.body.classList.remove("busy");
     }
   });
   return queue;
 }
 
-async function say(said) {
-  const below = Number(part("threshold").value);
-  const worked = await change("Thinking…", () => {
-    if (!now) throw new Error("No model is loaded.");
-    return now.play({ said, below });
-  });
-  if (!worked) part("instruction").value ||= said;
-  const last = worked && now.turns.at(-1);
-  if (last) part("status").textContent = last.refused ?? `Done, with confidence ${last.confidence.toFixed(2)}.`;
+function change(waiting, make, { done, errorId } = {}) {
+  return queued(waiting, async () => {
+    const made = await make(now);
+    if (made !== now) {
+      earlier.push(now);
+      show(made);
+    }
+    return done?.(made);
+  }, errorId);
 }
 
-function openFix(index) {
-  const turn = now.turns[index], before = now.before(index);
-  fixing = { index, state: (turn.frames.at(-1) ?? before.frames.at(-1)).state };
-  part("fix-said").textContent = turn.asked.said;
-  part("fix-by-actions").hidden = !now.start.has_actions;
-  part("fix-by-state").hidden = part("fix-actions").required = now.start.by_actions;
-  part("fix-state-label").textContent = now.start.has_actions ? "Or the right state" : "The right state";
-  part("legal").replaceChildren(...before.legal.map((action) => new Option(action)));
-  part("fix-actions").value = "";
-  part("fix-actions").placeholder = before.legal[0] ?? "";
-  part("fix-state").value = fixing.state;
-  showError("fix-error", null);
-  part("fixing").showModal();
-}
+const begin = (model, world) => change(`Loading ${model}…`, () => conversationWith(model, world));
 
-function onSubmit(id, handle) {
-  part(id).onsubmit = (event) => {
-    event.preventDefault();
-    handle();
+// `prompt` is what the assistant says first, unless it has already spoken.
+async function say(said, speaker, prompt) {
+  const make = () => {
+    if (kindOf(now) === "world") return now.play({ said, below: threshold() });
+    const prompts = prompt && now.last.asked?.speaker !== "assistant";
+    return now.play(...prompts ? [{ speaker: "assistant", said: prompt }] : [], { speaker, said });
   };
+  const done = (made) => views[kindOf(made)].constructor.summary(made.turns.at(-1));
+  nameSpeaker("user");
+  if (!await change("Thinking…", make, { done }) && !part("instruction").value) {
+    part("instruction").value = said;
+    nameSpeaker(speaker);
+  }
 }
 
-const begin = (model, world) => change(`Loading ${model}…`, () => Conversation.begin(model, world));
-const restore = () => change("Playing the link…", () => Conversation.fromHash(location.hash));
+function nameSpeaker(speaker) {
+  speakers.value = speaker;
+  const name = kindOf(now) === "form" ? `What the ${speaker} says` : "Type an instruction";
+  part("instruction").placeholder = part("instruction").ariaLabel = name;
+}
+
+const exampleButton = ({ said, assistant }) => element("button", "", said, () => say(said, "user", assistant));
+
+function readAddress() {
+  try {
+    const saved = JSON.parse(decodeURIComponent(location.hash.slice(1)));
+    return { ...saved, turns: saved.turns.map(({ speaker, said, below, fix }) => ({ speaker, said, below, fix })) };
+  } catch {
+    throw new Error("This link is damaged, or was cut short.");
+  }
+}
+
+// Plays the address, or starts the first model. If that fails, the address stays as it is.
+async function open() {
+  const worked = await queued(location.hash ? "Playing the link…" : "Loading…", async () => {
+    if (!part("model").length) part("model").append(...(await call("playground/models")).map((name) => new Option(name, name)));
+    const saved = location.hash ? readAddress() : { model: part("model").value, turns: [] };
+    const played = await (await conversationWith(saved.model, { state: saved.state })).play(...saved.turns);
+    part("threshold").value = saved.below ?? saved.turns.at(-1)?.below ?? "";
+    written = location.hash;
+    show(played, true);
+  });
+  part("unopened").hidden = worked;
+}
 
 onSubmit("say", () => {
   const said = part("instruction").value.trim();
   part("instruction").value = "";
-  if (said) say(said);
+  if (said) say(said, speakers.value);
+  else queued("", () => "Type something first, or pick an example.");
 });
-onSubmit("paste", () => begin(part("model").value, { state: part("pasted").value }));
-onSubmit("fix", async () => {
-  const actions = part("fix-actions").value.trim();
-  const fix = actions ? { actions } : { after: part("fix-state").value };
-  const corrected = () => now.replace(fixing.index, { ...now.turns[fixing.index].asked, fix });
-  if (await change("Correcting…", corrected, "fix-error")) {
-    part("fixing").close();
-    part("instruction").focus();
-  }
-});
-part("fix-cancel").onclick = () => part("fixing").close();
-part("model").onchange = () => begin(part("model").value);
-part("random").onclick = () => begin(part("model").value, { random: true });
-part("timeline").oninput = () => now && go(Number(part("timeline").value));
-part("back").onclick = () => now && go(at - 1);
-part("forward").onclick = () => now && go(at + 1);
-part("undo").onclick = () => {
-  // A restored link has turns, but nothing earlier.
-  queue = queue.then(() => now && show(earlier.pop() ?? now.upTo(-1)));
+onSubmit("paste", () => begin(now.model, { state: part("pasted").value }));
+part("model").onchange = () => {
+  const model = part("model").value;
+  if (!now?.turns.length || confirm(`Leave this conversation, and start one with ${model}?`)) begin(model);
+  else part("model").value = now.model;
 };
-part("link").onclick = async () => {
+part("threshold").onchange = () => queued("", () => {
+  threshold();
+  writeAddress(false);
+});
+part("speakers").onchange = () => nameSpeaker(speakers.value);
+part("random").onclick = () => begin(now.model, { random: true });
+part("retry").onclick = window.onhashchange = open;
+part("afresh").onclick = () => begin(part("model").value);
+part("cancel").onclick = () => {
+  cancel();
+  part("instruction").focus();
+};
+document.onkeydown = (event) => {
+  if (event.key === "Escape") cancel();
+};
+part("undo").onclick = () => queued("", () => {
+  if (!earlier.length && !now.turns.length) return "There is nothing to undo.";
+  show(earlier.pop() ?? now.upTo(-1));  // A link has turns, but nothing earlier.
+  return "Undone.";
+});
+part("link").onclick = () => queued("", async () => {
+  writeAddress(false);
   const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
-  part("status").textContent = copied ? "The link is copied." : "The address bar holds the link.";
-};
-part("download").onclick = () => {
-  if (part("download").ariaDisabled === "true") return;
-  const episode = now.toEpisode();
+  return copied ? "The link is copied." : "The address bar holds the link.";
+});
+part("download").onclick = () => queued("", () => {
+  if (!now.followed.length) return "There is no turn to download yet.";
+  const episode = now.toEpisode(), download = `${episode.id}.jsonl`;
   const href = URL.createObjectURL(new Blob([`${JSON.stringify(episode)}\n`], { type: "application/jsonl" }));
-  Object.assign(element("a", ""), { href, download: `${episode.id}.jsonl` }).click();
+  Object.assign(element("a", ""), { href, download }).click();
   URL.revokeObjectURL(href);
-};
-window.onhashchange = restore;
+  return `Saved as ${download}.`;
+});
 
-try {
-  const names = await call("models");
-  part("model").replaceChildren(...names.map((name) => new Option(name, name)));
-  if (!location.hash) {
-    await begin(names[0]);
-  } else if (!await restore()) {
-    const cause = new Error(part("error").textContent);
-    await begin(names[0]);
-    showError("error", cause);
-  }
-} catch (error) {
-  showError("error", error);
-}
+await open();
+part("instruction").focus();

@@ -3,12 +3,14 @@
 import re
 
 import pytest
+from command import cli
 from playwright.sync_api import expect
-from served import browser_page, serving
+from served import chromium, page_in, serving
 
 import worldstep
 from worldstep.models.saved.shipped import shipped_models
 
+START = "1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy"
 HOSTILE = '<img src=x onerror="window.struck=1">'
 
 pytestmark = pytest.mark.slow
@@ -20,9 +22,15 @@ def url():
         yield server.url
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
 @pytest.fixture
-def page():
-    with browser_page() as opened:
+def page(browser):
+    with page_in(browser, reduced_motion="reduce") as opened:
         yield opened
 
 
@@ -40,6 +48,14 @@ def fix(page, turn, field, text):
     page.locator("#fix .primary").press("Enter")
 
 
+def downloaded(page, folder):
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(folder / "played.jsonl")
+    (episode,) = worldstep.read(folder / "played.jsonl")
+    return episode
+
+
 def test_every_shipped_model_follows_its_examples_at_phone_width(url, page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.goto(url)
@@ -47,6 +63,7 @@ def test_every_shipped_model_follows_its_examples_at_phone_width(url, page):
         expect(page).to_have_url(re.compile("#"))
         page.select_option("#model", name)
         expect(page).to_have_url(re.compile(f"model%22%3A%22{name}%22"))
+        expect(page.locator("#hint")).to_contain_text("Name ")
         for example in page.locator("#examples button").all_inner_texts():
             expect(say(page, example)).to_contain_text(re.compile(r"confidence (0\.[5-9]|1)"))
         assert page.locator("#turns li:not(.refused)").count() > 1
@@ -59,7 +76,7 @@ def test_every_shipped_model_follows_its_examples_at_phone_width(url, page):
 def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, tmp_path):
     page.goto(url)
     state = page.locator("#state")
-    expect(state).to_have_text("1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy")
+    expect(state).to_have_text(START)
     say(page, "pour the green one into the last beaker, then mix it")
     expect(state).to_have_text("1:_ 2:_ 3:ppp 4:oo 5:r 6:_ 7:bbb")
     page.locator("#timeline").press("ArrowLeft")
@@ -80,11 +97,8 @@ def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, 
     page.goto("about:blank")
     page.goto(link)
     expect(state).to_have_text(fixed)
-    with page.expect_download() as download:
-        page.click("#download")
-    download.value.save_as(tmp_path / "played.jsonl")
-    (episode,) = worldstep.read(tmp_path / "played.jsonl")
-    assert (episode.actions, episode.states[-1]) == ([None, ["pour 5 1"]], fixed)
+    episode = downloaded(page, tmp_path)
+    assert (episode.actions, episode.states[-1]) == ([["pour 2 7", "mix 7"], ["pour 5 1"]], fixed)
     assert not page.evaluate("'struck' in window")
 
 
@@ -95,20 +109,128 @@ def test_an_instruction_can_be_given_twice(url, page):
     expect(page.locator("#state")).to_have_text("1:_ 2:g 3:p 4:oo 5:r 6:_ 7:yy")
 
 
-def test_errors_are_shown_and_lose_nothing(url, page):
-    page.goto(f"{url}/#%7B%22model")
-    expect(page.locator("#error")).to_contain_text("link is damaged")
+def test_errors_give_an_example_and_lose_nothing(url, page):
+    page.goto(url)
     say(page, "empty the red beaker")
     page.click("summary")
     page.fill("#pasted", "1:purple")
     page.click("#paste button")
-    expect(page.locator("#error")).to_contain_text("does not number its places")
-    page.route("**/follow", lambda route: route.abort())
+    expect(page.locator("#error")).to_contain_text(re.compile(f"not number its places.*{START}"))
+    page.fill("#threshold", "50")
     page.fill("#instruction", "mix it")
-    page.click("#go")
+    page.keyboard.press("Enter")
+    expect(page.locator("#error")).to_contain_text("from 0 to 1, such as 0.5")
+    page.fill("#threshold", "")
+    expect(page.locator("#instruction")).to_have_value("mix it")
+    page.route("**/follow", lambda route: route.abort())
+    page.locator("#instruction").press("Enter")
     expect(page.locator("#error")).to_contain_text("does not answer")
     expect(page.locator("#instruction")).to_have_value("mix it")
     expect(page.locator("#turns li")).to_have_count(1)
+
+
+@pytest.mark.parametrize("failing", ["models", "start", "follow"])
+def test_a_link_outlives_a_failure_and_keeps_its_threshold(url, page, failing):
+    page.goto(url)
+    say(page, "empty the red beaker")
+    page.click("summary")
+    page.fill("#threshold", "0.25")
+    page.click("#link")
+    expect(page.locator("#status")).to_contain_text("link")
+    link = page.url
+    page.goto("about:blank")
+    page.route(f"**/{failing}", lambda route: route.abort(), times=1)
+    page.goto(link)
+    expect(page.locator("#error")).to_contain_text("does not answer")
+    expect(page.locator("#retry")).to_be_visible()
+    assert page.url == link
+    page.click("#retry")
+    expect(page.locator("#state")).to_have_text(START.replace("5:r", "5:_"))
+    expect(page.locator("#threshold")).to_have_value("0.25")
+
+
+def test_a_damaged_link_stays_in_the_history(url, page):
+    page.goto(link := f"{url}/#%7B%22model")
+    expect(page.locator("#error")).to_contain_text("link is damaged")
+    page.click("#afresh")
+    say(page, "empty the red beaker")
+    page.go_back()
+    assert page.url == link
+
+
+def test_changing_the_model_asks_first_and_undo_does_not_go_back_to_it(url, page):
+    page.goto(url)
+    say(page, "empty the red beaker")
+    page.once("dialog", lambda asked: asked.dismiss())
+    page.select_option("#model", "tangrams")
+    expect(page.locator("#model")).to_have_value("alchemy")
+    expect(page.locator("#turns li")).to_have_count(1)
+    page.once("dialog", lambda asked: asked.accept())
+    page.select_option("#model", "tangrams")
+    expect(page.locator("#hint")).to_contain_text("by its place")
+    page.locator("#undo").press("Enter")
+    expect(page.locator("#status")).to_have_text("There is nothing to undo.")
+    expect(page.locator("#model")).to_have_value("tangrams")
+    page.go_back()
+    expect(page.locator("#turns")).to_contain_text("empty the red beaker")
+
+
+def test_a_correction_is_possible_and_changes_something(url, page, tmp_path):
+    page.goto(url)
+    turn = say(page, "empty the red beaker")
+    fix(page, 0, "#fix-state", START.replace("1:_", "1:bbbb"))
+    expect(page.locator("#fix-error")).to_contain_text("no single action")
+    page.keyboard.press("Escape")
+    for field, same in [
+        ("#fix-state", START.replace(" 5:r", "  5:_")),
+        ("#fix-actions", "Drain 5 1"),
+    ]:
+        fix(page, 0, field, same)
+        expect(page.locator("#fixing")).to_be_hidden()
+        expect(page.locator("#status")).to_contain_text("not marked as corrected")
+        assert downloaded(page, tmp_path).tags["labels"] == "model"
+
+    fix(page, 0, "#fix-state", START.replace("ppp", "p"))
+    expect(turn).to_contain_text(re.compile("drain 3 2.*Corrected by you"))
+    fix(page, 0, "#fix-actions", "pour 5 2, mix 2")
+    expect(turn).to_contain_text("pour 5 2, mix 2")
+    assert downloaded(page, tmp_path).actions == [["pour 5 2", "mix 2"]]
+    inspected = cli("inspect", tmp_path / "played.jsonl")
+    assert inspected.returncode == 0
+    assert "no action explains" not in inspected.stdout + inspected.stderr
+    fix(page, 0, "#fix-actions", "drain 5 1")
+    expect(turn).not_to_contain_text("Corrected")
+
+
+def test_the_status_is_of_the_last_thing_done_and_a_hung_request_is_cancelled(url, page):
+    page.goto(url)
+    status = page.locator("#status")
+    say(page, "empty the red beaker")
+    expect(status).to_contain_text("Done")
+    page.keyboard.press("Enter")
+    expect(status).to_contain_text("Type something first")
+    page.click("#undo")
+    expect(status).to_have_text("Undone.")
+    held = []
+    page.route("**/follow", lambda route: held.append(route), times=1)
+    page.fill("#instruction", "empty the green beaker")
+    page.keyboard.press("Enter")
+    page.click("#cancel")
+    expect(status).to_have_text("Cancelled.")
+    expect(page.locator("#instruction")).to_have_value("empty the green beaker")
+    page.keyboard.press("Enter")
+    expect(page.locator("#state")).to_have_text(START.replace("2:g", "2:_"))
+
+
+def test_on_a_phone_tapping_a_turn_shows_its_picture(url, page):
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.goto(url)
+    for colour in ("red", "green", "orange"):
+        say(page, f"empty the {colour} beaker")
+    page.locator("#options").scroll_into_view_if_needed()
+    expect(page.locator("#picture")).not_to_be_in_viewport()
+    page.locator("#turns .said").nth(1).click()
+    expect(page.locator("#picture")).to_be_in_viewport(ratio=1)
 
 
 def test_the_api_page_needs_no_network(url, page):

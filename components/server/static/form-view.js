@@ -1,0 +1,138 @@
+// A conversation beside its form.
+import { element, part } from "./elements.js";
+import { controlFor, read, write, written } from "./form-controls.js";
+import { valueIn } from "./form-conversation.js";
+
+const UNSURE = 0.8;  // A change below this confidence is drawn as doubtful.
+
+// The server counts characters, where JavaScript's own indices count UTF-16 units.
+function around(text, { start, end }) {
+  const characters = [...text];
+  return [[0, start], [start, end], [end]].map((range) => characters.slice(...range).join(""));
+}
+
+export class FormView {
+  #change; #shown; #rows = []; #bubbles = []; #picked = null; #pointed = null;
+
+  // `change(waiting, make, options)` has the page show the conversation that `make` returns.
+  constructor(change) {
+    this.#change = change;
+    part("latest").onclick = () => {
+      this.#pick(null);
+      part("instruction").focus();
+    };
+  }
+
+  show(conversation, grew) {
+    const keepsPlace = conversation.start === this.#shown?.start && conversation.followed.length === this.#shown.followed.length;
+    if (conversation.start !== this.#shown?.start) {
+      this.#rows = conversation.start.fields.map((field, index) => this.#row(field, index));
+      this.#pointed = null;
+      part("fields").replaceChildren(...this.#rows.map(({ item }) => item));
+    }
+    this.#shown = conversation;
+    this.#drawChat();
+    this.#pick(keepsPlace ? this.#picked : null);
+    if (!keepsPlace || (grew && !conversation.last.asked.fix)) part("chat").scrollTop = part("chat").scrollHeight;
+  }
+
+  static summary({ asked, changes }) {
+    if (asked.speaker === "assistant") return "The form changes when the user answers.";
+    return changes.length ? `Changed ${changes.map(({ field, value }) => `${field} to ${written(value)}`).join("; ")}.` : "Nothing changed.";
+  }
+
+  #drawChat() {
+    const { followed, turns } = this.#shown, items = [];
+    const hadFocus = part("chat").contains(document.activeElement);
+    const bubble = (speaker, tag, text, onclick) => {
+      const item = element("li", speaker), said = element(tag, "said", text, onclick);
+      item.append(element("span", "speaker", speaker), said);
+      if (text) items.push(item);
+      return said;
+    };
+    this.#bubbles = followed.map(({ assistant, user, at, end }, index) => {
+      const pick = () => {
+        this.#pick(index < followed.length - 1 ? index : null);
+        part("form-title").scrollIntoView({ block: "nearest" });
+      };
+      const pair = { assistant: bubble("assistant", "p", assistant), user: bubble("user", "button", user, pick) };
+      const changes = element("p", "changes");
+      for (const { field, value, isFix } of turns.slice(at, end).flatMap((turn) => turn.changes)) {
+        changes.append(element("span", isFix ? "fixed" : "", `${field} → ${written(value)}${isFix ? " (corrected)" : ""}`));
+      }
+      pair.user.after(changes);
+      return pair;
+    });
+    bubble("assistant", "p", this.#shown.assistantBetween(followed.at(-1)?.at ?? 0));
+    part("chat").replaceChildren(...items);
+    if (hadFocus) part("instruction").focus();
+  }
+
+  // Shows the form after the user's message at `index`, or the latest form if that is null.
+  #pick(index) {
+    const { followed, turns } = this.#shown, picked = followed.at(index ?? -1);
+    const until = this.#shown.upTo(picked?.end ?? turns.length), { state, missing, confidence } = until.last;
+    const changes = until.turns.flatMap((turn, at) => turn.changes.map((change) => ({ ...change, isNew: at >= (picked?.at ?? 0) })));
+    this.#picked = index;
+    this.#bubbles.forEach(({ user }, at) => user.parentElement.classList.toggle("now", at === index));
+    part("form-title").textContent = index === null ? "The form" : `The form after turn ${index + 1}`;
+    part("latest").hidden = index === null;
+    part("form-confidence").textContent = picked ? `confidence ${confidence.toFixed(2)}` : "";
+    for (const row of this.#rows) {
+      const value = valueIn(state, row.field.keys), change = changes.findLast(({ field }) => field === row.field.path);
+      // What the user is typing in one field must outlive the answer about another.
+      if (JSON.stringify(value) !== JSON.stringify(row.value)) write(row.control, value);
+      Object.assign(row, { value, evidence: change?.evidence });
+      const isMissing = missing.includes(row.field.path);
+      row.note.textContent = [isMissing && "Still needed", change && this.#source(change)].filter(Boolean).join(" · ");
+      row.item.classList.toggle("missing", isMissing);
+      row.item.classList.toggle("changed", Boolean(change?.isNew));
+      row.item.classList.toggle("unsure", change?.confidence < UNSURE);
+    }
+    this.#mark(this.#pointed);
+  }
+
+  #source({ isFix, confidence, evidence }) {
+    if (isFix) return "Set by you";
+    const bubble = this.#bubbleOf(evidence), sure = `confidence ${confidence.toFixed(2)}`;
+    return bubble ? `from “${around(bubble.textContent, evidence)[1]}”, ${sure}` : sure;
+  }
+
+  #bubbleOf(evidence) {
+    return evidence && this.#bubbles[evidence.turn]?.[evidence.speaker];
+  }
+
+  // Marks the words that a row's value came from, and no others.
+  #mark(row) {
+    const chat = part("chat"), marked = chat.querySelector("mark")?.parentElement, bubble = this.#bubbleOf(row?.evidence);
+    this.#pointed = row;
+    marked?.replaceChildren(marked.textContent);
+    if (!bubble) return;
+    const [before, words, after] = around(bubble.textContent, row.evidence), mark = element("mark", "", words);
+    bubble.replaceChildren(before, mark, after);
+    // Only the conversation scrolls, as the page must hold still under the pointer.
+    const { top, bottom } = mark.getBoundingClientRect(), frame = chat.getBoundingClientRect();
+    if (top < frame.top || bottom > frame.bottom) chat.scrollTop += top - frame.top - frame.height / 2;
+  }
+
+  #row(field, index) {
+    const item = element("li", ""), label = element("label", "", field.path), note = element("p", "quiet");
+    const control = controlFor(field), row = { field, item, control, note };
+    label.htmlFor = control.id = `field-${index}`;
+    label.title = field.description;
+    control.setAttribute("aria-describedby", note.id = `note-${index}`);
+    control.onchange = () => this.#correct(row);
+    item.onpointerenter = control.onfocus = () => this.#mark(row);
+    item.onpointerleave = () => this.#mark(this.#rows.find((each) => each.control === document.activeElement));
+    control.onblur = () => this.#pointed === row && this.#mark(null);
+    item.append(label, control, note);
+    return row;
+  }
+
+  async #correct(row) {
+    const fix = { field: row.field.path, value: read(row.field, row.control) }, index = this.#picked;
+    const make = (now) => now.correct(now.followed[index]?.end ?? now.turns.length, fix);
+    const done = () => `Set ${fix.field} to ${written(fix.value)}.`;
+    if (!await this.#change("Correcting…", make, { done, errorId: "field-error" })) write(row.control, row.value);
+  }
+}
