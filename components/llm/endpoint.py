@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import orjson
 
 from worldstep.data.errors import InputError, WorldstepError
-from worldstep.data.predictions.harnesses import FAILED_FINISHES, text_of
+from worldstep.data.predictions.replies import text_of
 from worldstep.data.utils import files
 
 KEY = "OPENAI_API_KEY"
@@ -133,7 +133,7 @@ class Endpoint:
             text = text_of(choice.message.content)
         except (AttributeError, LookupError, TypeError):
             raise RequestFailed(f"the reply is no chat completion: {self._told(done)}") from None
-        if choice.finish_reason in FAILED_FINISHES:
+        if choice.finish_reason in ("error", "content_filter"):
             raise RequestFailed(f"the provider ended the reply with {choice.finish_reason!r}")
         return Reply(self._without_key(text), choice.finish_reason, *tokens)
 

@@ -6,6 +6,9 @@ import re
 
 _QUOTED = re.compile(r"""b?('[^']*'|"[^"]*")""")
 _REASONING_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]", re.I)
+# gpt-oss's channels, with their tokens or without. Every channel but the final one is reasoning.
+_FINAL_CHANNEL = re.compile(r"<\|channel\|>final.{0,40}?<\|message\|>|assistantfinal", re.S)
+_OTHER_CHANNEL = re.compile(r"<\|channel\|>|^(?:assistant)?analysis(?=[A-Z])")
 # `<unk>` is not here: it stands for a part of the answer that was lost.
 _TOKENIZER_MARK = re.compile(
     r"<\|im_start\|>assistant|<[|\uff5c][^<>]{1,40}[|\uff5c]>|\[(?:CLS|SEP|PAD)\]"
@@ -26,6 +29,7 @@ def decoded(text: str) -> str:
         with contextlib.suppress(ValueError, SyntaxError):
             value = ast.literal_eval(text)
             text = value.decode() if isinstance(value, bytes) else value
+    text = _OTHER_CHANNEL.sub("<think>", _FINAL_CHANNEL.sub("</think>", text))
     return _TOKENIZER_MARK.sub("\n", text).replace("\u2581", " ").strip()
 
 

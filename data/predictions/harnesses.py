@@ -9,15 +9,19 @@ import orjson
 from worldstep.data.episode import Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import identifier
-from worldstep.data.predictions.replies import extract_actions, extract_state, failed, unread
+from worldstep.data.predictions.replies import (
+    extract_actions,
+    extract_state,
+    failed,
+    read_choice,
+    unread,
+)
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import MAX_TURNS
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
 
 Lines = Iterable[tuple[str, dict[str, Any]]]  # each object, after where it is
-
-FAILED_FINISHES = ("error", "content_filter")
 
 _TURN_ID = re.compile(r"(.*)#turn-([1-9][0-9]{0,4})-of-([1-9][0-9]{0,4})", re.S)
 _LARGEST_SAMPLE = 2**28  # bytes, once unpacked
@@ -36,13 +40,6 @@ class Stored(NamedTuple):
 def turn_id(episode: str, turn: int, turns: int) -> str:
     """Returns the id of a request for one turn, which counts from 0."""
     return f"{episode}#turn-{turn + 1}-of-{turns}"
-
-
-def text_of(content: Any) -> str:
-    """Returns a message's text, which may be absent or in parts, as valid Unicode."""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part["type"] == "text")
-    return str((content or "").encode(errors="replace").decode())
 
 
 def is_from_a_harness(fields: dict[str, Any]) -> bool:
@@ -118,7 +115,7 @@ def _openai_batch(fields: dict[str, Any]) -> Iterator[Stored]:
         cause = f"status {response.get('status_code')}" if error is True else error
         yield Stored(fields["custom_id"], error=cause)
     else:
-        yield Stored(fields["custom_id"], *_choice(body["choices"][0]))
+        yield Stored(fields["custom_id"], *read_choice(body["choices"][0]))
 
 
 def _lm_eval(fields: dict[str, Any]) -> Iterator[Stored]:
@@ -131,17 +128,10 @@ def _inspect(fields: dict[str, Any]) -> Iterator[Stored]:
     for sample in fields["samples"]:
         choices = (sample.get("output") or {}).get("choices")
         error = (sample.get("error") or {}).get("message") or (not choices and "it has no output")
-        text, is_cut_off, ended = _choice(choices[0]) if choices else ("", False, None)
+        text, is_cut_off, ended = read_choice(choices[0]) if choices else ("", False, None)
         yield Stored(
             sample["id"], text, is_cut_off, error or ended, f"epoch {sample.get('epoch', 1)}"
         )
-
-
-def _choice(choice: dict[str, Any]) -> tuple[str, bool, str | None]:
-    reason = choice.get("finish_reason") or choice.get("stop_reason")
-    error = f"the provider ended the reply with {reason}" if reason in FAILED_FINISHES else None
-    is_cut_off = reason in ("length", "max_tokens", "model_length")
-    return text_of(choice["message"].get("content")), is_cut_off, error
 
 
 def _whole_episode(world: BaseWorld, stored: Stored) -> Any:

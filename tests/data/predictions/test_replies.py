@@ -42,10 +42,10 @@ def test_the_marked_answer_is_taken(reply, state):
     assert extract_state(get_world("tangrams"), reply) == state
 
 
-def test_a_cut_off_reply_counts_only_if_its_answer_was_closed():
+def test_a_cut_off_reply_is_no_answer():
     world = get_world("tangrams")
     assert extract_state(world, "<answer>1:0 2:1", cut_off=True) is None
-    assert extract_state(world, "<answer>1:0</answer> because", cut_off=True) == "1:0"
+    assert extract_state(world, "<answer>1:0</answer> but let me check", cut_off=True) is None
 
 
 def test_text_states_and_actions():
