@@ -1,12 +1,13 @@
 """A world and its episodes as a Gymnasium environment."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import read_from_shared_memory
 from numpy.typing import NDArray
 
 from worldstep.data.datasets.reading import stream
@@ -22,6 +23,32 @@ from worldstep.data.worlds.registry import get_world
 Observation = dict[str, Any]
 
 _GENERATED = 1000
+
+
+class InstructionSpace(spaces.Text):
+    """Text that an asynchronous vector environment reads again at every step."""
+
+
+class _SharedInstructions(Sequence[str]):
+    """A view of shared memory. Gymnasium reads that only once, and copies the result each step."""
+
+    def __init__(self, space: spaces.Text, memory: Any, n: int = 1) -> None:
+        self._space, self._memory, self._count = space, memory, n
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read()[index]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self._read()
+
+    def _read(self) -> Any:
+        return read_from_shared_memory.dispatch(spaces.Text)(self._space, self._memory, self._count)
+
+
+read_from_shared_memory.register(InstructionSpace, _SharedInstructions)  # type: ignore[arg-type]
 
 
 class WorldEnv(gymnasium.Env[Observation, int]):
@@ -67,7 +94,7 @@ class WorldEnv(gymnasium.Env[Observation, int]):
         self.action_space = spaces.Discrete(len(self.world.actions))  # type: ignore[assignment]
         self.observation_space = spaces.Dict(
             state=spaces.Box(0, np.broadcast_to(highest, shape), shape, np.int32),
-            instruction=spaces.Text(
+            instruction=InstructionSpace(
                 max(map(len, said)), min_length=0, charset="".join(sorted(set("".join(said))))
             ),
             turn=spaces.Discrete(1 + max(len(episode.instructions) for episode in self.episodes)),

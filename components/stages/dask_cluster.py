@@ -18,6 +18,7 @@ CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 _RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam lists no short name for it.
+_ONE_PART_A_TASK = "--dask_partition_size=1"
 
 
 def dask_args(deploy: DeployConfig) -> list[str]:
@@ -26,16 +27,16 @@ def dask_args(deploy: DeployConfig) -> list[str]:
         return []
     address = [f"--dask_client_address={deploy.dask}"] if deploy.dask else []
     own = shlex.split(deploy.beam_args)
+    given = _parsed(own)
     # Each part becomes a task of its own. By default, one worker would take up to 128.
-    return [f"--runner={_RUNNER}", "--dask_partition_size=1", *address, *own]
+    sizes = [] if given.dask_npartitions or given.dask_partition_size else [_ONE_PART_A_TASK]
+    return [f"--runner={_RUNNER}", *sizes, *address, *own]
 
 
 @contextlib.contextmanager
 def readied(beam_args: Sequence[str], world: str) -> Iterator[int | None]:
     """Yields the number of workers, or None if the flags name no Dask cluster."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--dask_client_address")
-    if not (address := parser.parse_known_args(beam_args)[0].dask_client_address):
+    if not (address := _parsed(beam_args).dask_client_address):
         yield None
         return
     if not importlib.util.find_spec("distributed"):
@@ -53,6 +54,25 @@ def readied(beam_args: Sequence[str], world: str) -> Iterator[int | None]:
             raise WorldstepError(f"the Dask cluster at {address} has no workers") from None
         _send_world(client, world)
         yield len(client.nthreads())
+
+
+def _parsed(beam_args: Sequence[str]) -> argparse.Namespace:
+    """Reads the flags as Beam does, which would exit where this raises."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--dask_client_address")
+    sizes = parser.add_mutually_exclusive_group()
+    for flag in ("--dask_npartitions", "--dask_partition_size"):
+        sizes.add_argument(flag, type=_positive)
+    try:
+        return parser.parse_known_args(beam_args)[0]
+    except argparse.ArgumentError as error:
+        raise InputError(f"deploy.beam_args: {error}") from None
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"it must be a whole number above 0, not {text!r}")
+    return int(text)
 
 
 def _send_world(client: Any, world: str) -> None:

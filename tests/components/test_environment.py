@@ -67,6 +67,21 @@ def test_rewards_at_each_turn_or_only_at_the_end():
         each.reset(options={"episode": "lost"})
 
 
+@pytest.mark.parametrize("options", [{}, {"copy": False}, {"shared_memory": False}])
+def test_workers_in_other_processes_show_each_instruction(options):
+    envs = gymnasium.make_vec("worldstep/tangrams-v0", 2, "async", options, data=EPISODES)
+    first, _ = envs.reset(options={"episode": "mine"})
+    assert tuple(first["instruction"]) == ("drop the first",) * 2
+    assert [tuple(envs.step([0, 0])[0]["instruction"]) for _ in SAID] == [
+        ("swap them",) * 2,
+        ("",) * 2,
+    ]
+    envs.close()
+    if options.get("copy", True):
+        assert first["instruction"] == ("drop the first",) * 2
+        assert first in envs.observation_space
+
+
 def test_the_mask_marks_the_legal_actions():
     env = gymnasium.make("worldstep/tangrams-v0", data=EPISODES)
     observation, _ = env.reset(options={"episode": "other"})

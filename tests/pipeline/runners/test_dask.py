@@ -10,11 +10,13 @@ from time import sleep
 import pytest
 import tensorflow as tf
 import toy
+from apache_beam.runners.dask.dask_runner import DaskOptions
 from command import cli
 from distributed import LocalCluster
 
 from worldstep import WorldstepError
 from worldstep.components.run.context import RunContext
+from worldstep.components.run.deploy_config import DeployConfig
 from worldstep.components.stages import dask_cluster
 from worldstep.components.stages.preprocess import prepare
 from worldstep.pipeline.config.resolve import load_config
@@ -60,10 +62,25 @@ def test_a_world_that_the_workers_cannot_import_is_sent_to_them(cluster, tmp_pat
     data = toy.write_lamps(tmp_path / "data")
     (tmp_path / "my_lamps.py").write_text(Path(toy.__file__).read_text())
     arguments = data / "lamps.toml", "--data", data, "--world", "my_lamps:Lamps", "--steps", 2
+    arguments += "--set", "deploy.beam_args=--dask_npartitions=4"
     result = cli("run", *arguments, "--no-tfx", "--dask", cluster.scheduler_address, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "Using the Dask cluster" in result.stderr
     assert "no effect" not in result.stderr
+
+
+def test_a_users_own_partitions_replace_ours():
+    def partitions(flags):
+        deploy = DeployConfig(beam="dask", dask="tcp://127.0.0.1:1", beam_args=flags)
+        options = DaskOptions(dask_cluster.dask_args(deploy))
+        return options.npartitions, options.partition_size
+
+    assert partitions("") == (None, 1)
+    assert partitions("--dask_npartitions=4") == partitions("--dask_npartitions 4") == (4, None)
+    assert partitions("--dask_partition_size=3") == (None, 3)
+    for flags in ("--dask_npartitions=4 --dask_partition_size=3", "--dask_npartitions=four"):
+        with pytest.raises(WorldstepError, match=r"^deploy\.beam_args: .*--dask_npartitions"):
+            partitions(flags)
 
 
 def test_an_unreachable_cluster_is_one_clear_error(tmp_path, monkeypatch):
