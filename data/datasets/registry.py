@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from worldstep.data.datasets.archives import BY_HAND, OFFERS, Offer
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, unknown
+from worldstep.data.generators.bookings import dataset as bookings
 from worldstep.data.generators.cart import CartDataset
 from worldstep.data.generators.gscan.dataset import GscanDataset
 from worldstep.data.generators.gscan.headings import facing
@@ -45,6 +46,7 @@ class DatasetSpec:
     few_shot: FewShot | None = None
     set_heading: Callable[[Episode, int], Episode] | None = None  # for `data.random_headings`
     start: Start | None = None  # for the playground, if the world's own example does not suit
+    schema: dict[str, Any] | None = None  # the JSON Schema of the forms that are generated
 
 
 # Every generator accepts the other fields of `GeneratorOptions`.
@@ -113,6 +115,14 @@ DATASETS = {
     ),
     "text": DatasetSpec(
         world="text", generator=CartDataset, options=("turns",), folder_names=("text",), offers=()
+    ),
+    "form": DatasetSpec(
+        world="form",
+        generator=bookings.BookingsDataset,
+        options=(),
+        folder_names=("form",),
+        offers=(),
+        schema=bookings.SCHEMA,
     ),
 }
 

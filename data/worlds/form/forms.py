@@ -33,7 +33,7 @@ def loads(text: str) -> Form:
     """Parses a form, without its nulls."""
     at_most(MAX_FORM_BYTES, len(text), "the form has {} characters")
     try:
-        value = DECODER.decode(text)
+        value = _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f'a form is a JSON object, such as {{"food": "thai"}}, and {excerpt(text)} is not '
@@ -184,7 +184,8 @@ def _refusal(keys: tuple[str, ...], cause: str) -> InputError:
     return InputError(f"the field {excerpt(path_of(keys))} {cause}")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Form:
+def without_repeats(pairs: list[tuple[str, Any]]) -> Form:
+    """For `object_pairs_hook`. Left alone, the parser would keep the last of a repeated key."""
     form = dict(pairs)
     if len(form) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -197,4 +198,4 @@ def _whole_number(digits: str) -> int:
     return int(digits) if len(digits) <= len(str(-TOO_LARGE)) else TOO_LARGE
 
 
-DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_whole_number)
+_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_int=_whole_number)

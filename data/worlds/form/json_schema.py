@@ -8,7 +8,7 @@ from typing import Any
 
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.fields import FormField, Item, Kind, is_item, violation
-from worldstep.data.worlds.form.references import Node, inlined, refusal
+from worldstep.data.worlds.form.references import NUMERIC, Node, inlined, refusal
 
 # One way to satisfy a schema's `anyOf`, `oneOf` and `type`: a JSON type, and the nodes that apply.
 _Option = tuple[str, list[Node]]
@@ -25,7 +25,7 @@ _KINDS: dict[str, Kind] = {  # a union takes the first of its types here, which 
 _IMPLIED = {
     "object": ("properties", "required"),
     "array": ("items", "minItems", "maxItems"),
-    "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "number": NUMERIC,
 }
 _EXAMPLE = '{"type": "object", "properties": {"food": {"type": "string"}}}'
 
@@ -180,10 +180,7 @@ def _limits(json_type: str, nodes: list[Node]) -> dict[str, Any]:
         }
     if json_type not in ("integer", "number"):
         return {}
-    lows, highs, above, below = (
-        [bound for bound in _all(nodes, keyword) if abs(bound) < math.inf]
-        for keyword in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-    )
+    lows, highs, above, below, steps = (_all(nodes, keyword) for keyword in NUMERIC)
     if json_type == "integer":
         lows = [*map(math.ceil, lows), *(math.floor(bound) + 1 for bound in above)]
         highs = [*map(math.floor, highs), *(math.ceil(bound) - 1 for bound in below)]
@@ -193,7 +190,7 @@ def _limits(json_type: str, nodes: list[Node]) -> dict[str, Any]:
     return {
         "minimum": max(lows, default=None),
         "maximum": min(highs, default=None),
-        "multiple_of": next(iter(_all(nodes, "multipleOf")), None),
+        "multiple_of": next(iter(steps), None),
     }
 
 

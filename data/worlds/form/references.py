@@ -11,10 +11,11 @@ Node = dict[str, Any]
 
 MAX_NODES = 50_000  # once references are followed, which can multiply them
 
+NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 # Keywords that say something of a value, and hold no schema.
 _PLAIN = (
     *("type", "enum", "const", "required", "title", "description", "pattern", "format"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *NUMERIC,
     *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
 )
 _TUPLE = "is a tuple; make it an object with a name for each part"
@@ -128,7 +129,8 @@ class _Inliner:
             error := best_match(self._checker.iter_errors(node))
         ):
             place = "/".join([reference, *map(str, error.absolute_path)])
-            raise InputError(f"not a valid JSON Schema at {place}: {error.message[:200]}")
+            cause = (error.context or [error])[0].message  # the first lists the names of types
+            raise InputError(f"not a valid JSON Schema at {place}: {cause[:200]}")
         self._checked.add(reference)
 
 
@@ -137,8 +139,9 @@ def _plain_keywords(node: Node, keys: tuple[str, ...]) -> Node:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(copy.get(exclusive), bool) and copy.pop(exclusive):
             copy[exclusive] = copy.pop(bound)
-    if not copy.get("multipleOf", 1) < math.inf:
-        raise refusal(keys, "has a multipleOf that is not finite")
+    for keyword in NUMERIC:
+        if not abs(copy.get(keyword, 0)) < math.inf:
+            raise refusal(keys, f"has a {keyword} that is not a finite number; remove it")
     if "pattern" in copy:
         import regex
 

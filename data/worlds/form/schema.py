@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worldstep.data.errors import InputError, excerpt, located, printable, unknown
-from worldstep.data.formats.text import MAX_RECORD_CHARS, open_text
+from worldstep.data.utils import files
 from worldstep.data.worlds.form import forms, inference, json_schema
 from worldstep.data.worlds.form.fields import FormField
 from worldstep.data.worlds.form.forms import Form
 
 __all__ = ["FormField", "Schema"]
 
+MAX_FILE_BYTES = 2**22
 _FIELDS_SHOWN = 40
 _LINE_WIDTH = 120
 
@@ -61,17 +62,21 @@ class Schema:
 
     @classmethod
     def read(cls, path: str) -> "Schema":
-        with open_text(path) as file:
-            text = file.read(MAX_RECORD_CHARS) + file.read(MAX_RECORD_CHARS)  # its head, the rest
-            file.check_decoded(text, 1)
+        with files.open_binary(path) as file:
+            contents = file.read(MAX_FILE_BYTES + 1)
+        if len(contents) > MAX_FILE_BYTES:
+            raise located(path, f"a schema may have at most {MAX_FILE_BYTES:,} bytes")
         try:
-            return cls.from_json_schema(forms.DECODER.decode(text))
+            document = json.loads(contents, object_pairs_hook=forms.without_repeats)
+            return cls.from_json_schema(document)
         except json.JSONDecodeError as error:
             cause = f"a schema is one JSON object, and this is malformed ({error.msg})"
-            raise located(file.at(error.lineno), cause) from None
+            raise located(f"{path}, line {error.lineno}", cause) from None
+        except UnicodeDecodeError:
+            raise located(path, "this is not UTF-8 text; save the schema as UTF-8 JSON") from None
         except RecursionError:
             raise located(path, "the schema is nested too deeply") from None
-        except InputError as error:
+        except ValueError as error:
             raise located(path, error) from None
 
     @classmethod

@@ -4,12 +4,13 @@ from collections import Counter
 
 import jsonschema
 
-from worldstep.data.generators.bookings.dataset import SCHEMA, BookingsDataset
+from worldstep.data.datasets.registry import dataset_spec, generated
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.schema import Schema
 
-BOOKINGS = BookingsDataset(GeneratorOptions())
+SCHEMA = dataset_spec("form").schema
+BOOKINGS = generated("form", GeneratorOptions())
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 NUMBERS += ["eleven", "twelve"]
 
@@ -82,6 +83,6 @@ def test_splits_share_no_names():
 
 def test_a_range_is_the_same_however_it_is_reached():
     assert list(BOOKINGS.lines("dev", 5, 8)) == list(BOOKINGS.lines("dev", 0, 8))[5:]
-    other = BookingsDataset(GeneratorOptions(seed=1, eval_limit=8))
+    other = generated("form", GeneratorOptions(seed=1, eval_limit=8))
     assert other.sizes["dev"] == 8
     assert list(other.lines("dev", 0, 8)) != list(BOOKINGS.lines("dev", 0, 8))

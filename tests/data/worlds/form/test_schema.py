@@ -253,7 +253,11 @@ def test_what_a_tracker_cannot_hold_is_refused_by_name(annotation, message):
         ({"properties": {"x": {"$ref": "#/$defs/A"}}}, "'x' refers to .* not there"),
         ({"properties": {"x": {"$ref": "#"}}}, "'x' is recursive"),
         ({"properties": {"x": {"items": [{}]}}}, "'x' is a tuple"),
-        ({"properties": {"x": {"type": "str"}}}, "not a valid JSON Schema at #/properties/x/type"),
+        (
+            {"properties": {"x": {"type": "str"}}},
+            "#/properties/x/type: 'str' is not one of .*'string'",
+        ),
+        ({"properties": {"x": {"minimum": float("nan")}}}, "'x' has a minimum that is not"),
         ({"properties": {"x": "string"}}, "not a valid JSON Schema at #/properties/x"),
         ({"properties": {"x": {"$ref": "#/a"}}, "a": {"enum": 1}}, "valid JSON Schema at #/a/enum"),
         ({"properties": {"x": {"pattern": "("}}}, "'x' has a pattern"),
@@ -295,6 +299,22 @@ def test_files(tmp_path, encoding):
     path.write_text('{\n"properties": {\n"a": {},\n}}', encoding)
     with pytest.raises(InputError, match=r"form\.json, line [34]: .* malformed"):
         Schema.of(path)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ('{"properties": {"café": {}}}'.encode("latin-1"), "not UTF-8"),
+        (b'{"properties": {"a": {}, "a": {}}}', "the key 'a' appears twice"),
+        (b"[" * 10**5, "nested too deeply"),
+        (b" " * 2**23, "at most 4,194,304 bytes"),
+    ],
+    ids=["latin-1", "repeated", "deep", "large"],
+)
+def test_bad_files(tmp_path, contents, message):
+    (tmp_path / "form.json").write_bytes(contents)
+    with pytest.raises(InputError, match=rf"form\.json: .*{message}"):
+        Schema.of(tmp_path / "form.json")
 
 
 def test_strict_schema_needs_every_key_and_allows_null():
