@@ -61,7 +61,7 @@ def current(run: str) -> Checkout:
     optimizer = make_optimizer(task, config.train)
     steps = StepFunctions(task, optimizer, context.strategy, dataset.element_spec, config.train)
     trained = with_weights_of(run, config)
-    return Checkout(steps.train, dataset, lambda folder: save_model(context, trained, folder))
+    return Checkout(steps.train, dataset, lambda folder: save_model(context, trained, folder, ""))
 
 
 def release(run: str, plain: bool) -> Checkout:

@@ -101,7 +101,7 @@ class Prediction:
             a dict, and any other state is text.
         actions: The actions taken in each turn, or None if the model does not act.
         confidence: The model's probability for each turn's answer.
-        abstained: Whether each turn was left undone for its low confidence, if that was asked for.
+        abstained: Whether each turn was left undone because the model could not follow it.
         unknown_words: The words of each instruction that the model does not know.
         changes: For each turn, the fields of a form that it changed. Each has `field`, `value`,
             `confidence` and `evidence`.

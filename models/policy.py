@@ -42,6 +42,8 @@ class Policy(keras.Model):
     any_size = False  # If True, the limit on a turn's actions grows with the grid.
     history_length = 0  # The number of earlier turns that its cache holds.
     recalls = False  # If True, `start_turn` is given every earlier turn when decoding.
+    reject_above = 0.9  # It refuses a turn if "does not apply" is likelier than this.
+    reasons: tuple[str, ...] = ("The instruction does not apply to this state.",)
 
     @abc.abstractmethod
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
@@ -70,6 +72,14 @@ class Policy(keras.Model):
             The logits, [batch, actions], and the entries of the cache that changed. The logits may
             have one more column, which means "this instruction does not apply".
         """
+
+    def refusal(self, cache: Cache, state: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
+        """Decides, at a turn's first step, whether to refuse the turn.
+
+        `rejected` is the probability, [batch], of `step`'s "does not apply". The result is
+        int32[batch]: 0 to act, or the place of a sentence in `reasons`, counted from 1.
+        """
+        return tf.cast(rejected > self.reject_above, tf.int32)
 
     def teacher_forced_logits(
         self,

@@ -17,6 +17,7 @@ from worldstep.data.worlds.layout import Row
 from worldstep.models.decoding.multi_turn import decode_episode
 from worldstep.models.decoding.rollout import Rollout
 from worldstep.models.decoding.samplers import BeamSampler, GreedySampler
+from worldstep.models.decoding.steps import Steps
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 from worldstep.models.task import Answers, ForwardOutput, InstructionTask
 
@@ -126,7 +127,50 @@ class PolicyTask(InstructionTask):
     def follow(
         self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
     ) -> Answers:
-        rollout = self.rollout
+        return self.answer(state, instructions, wanted, greedy, tf.constant(False))[0]
+
+    def answer(
+        self,
+        state: tf.Tensor,
+        instructions: tf.Tensor,
+        wanted: tf.Tensor,
+        greedy: tf.Tensor,
+        refusing: tf.Tensor,
+    ) -> tuple[Answers, tf.Tensor]:
+        shape, steps = tf.shape(instructions), self.split(instructions)
+        if steps is None:
+            steps = Steps.of(tf.reshape(instructions, [-1]), tf.ones(shape, tf.int32))
+        texts = tf.gather_nd(steps.texts, steps.places)
+        objections = tf.where(refusing & (texts != ""), self.objections(texts), "")
+        # An instruction is refused whole, for the first objection to any of its steps.
+        order = tf.where(objections != "", tf.range(tf.size(texts)), tf.size(texts))
+        first = tf.math.unsorted_segment_min(order, steps.owners, tf.size(instructions))
+        objection = tf.gather(tf.pad(objections, [[0, 1]], constant_values=""), first)
+        texts = tf.where(tf.gather(objection, steps.owners) == "", texts, "")
+        steps = steps._replace(texts=tf.tensor_scatter_nd_update(steps.texts, steps.places, texts))
+
+        answers, refusals = self._decode(state, steps, greedy, refusing)
+        answers, objection = steps.merged(answers, shape), tf.reshape(objection, shape)
+        reasons = tf.gather(["", *self.policy.reasons], steps.of_last(refusals, shape))
+        reasons = tf.where(objection != "", objection, reasons)
+        return answers._replace(
+            actions=tf.where(reasons == "", answers.actions, ""),
+            confidence=tf.where(reasons == "", answers.confidence, 0.0),
+        ), reasons
+
+    def split(self, instructions: tf.Tensor) -> Steps | None:
+        """Splits string[batch, turns] into steps, or returns None if each is always one step."""
+        return None
+
+    def objections(self, texts: tf.Tensor) -> tf.Tensor:
+        """Says why each of string[steps] is refused for its words alone, or gives "" for it."""
+        return tf.zeros_like(texts)
+
+    def _decode(
+        self, state: tf.Tensor, steps: Steps, greedy: tf.Tensor, refusing: tf.Tensor
+    ) -> tuple[Answers, tf.Tensor]:
+        """Returns each step's answer and what `Policy.refusal` gave, all [batch, steps]."""
+        rollout = replace(self.rollout, refusing=refusing)
         if self._beam > 1:
             rollout = replace(rollout, sampler=BeamSampler(tf.where(greedy, 1, self._beam)))
         if self.policy.any_size and self._longest_turn < rollout.cap:  # It has learned to stop.
@@ -135,19 +179,20 @@ class PolicyTask(InstructionTask):
             usual, _ = layout.extent(layout.slots_in(self.world.example_state))
             side = tf.maximum(layout.extent(tf.shape(state)[1])[0], usual)
             rollout = replace(rollout, cap=rollout.cap * side // usual)
-        decoded = decode_episode(
-            rollout, self.tokens, state, instructions
-        )  # each [turns * batch, ...]
+        # Each of these is [steps * batch, ...].
+        decoded = decode_episode(rollout, self.tokens, state, steps.texts, steps.continuing())
         acted = tf.where(decoded.actions != END)
         names = tf.gather(self.world.action_names, tf.gather_nd(decoded.actions, acted))
         rows = tf.shape(decoded.actions)[0]
-        answers = Answers(
+        found = (
             self.codec.format_predicted(decoded.state, NO_STATE),
             tf.strings.unsorted_segment_join(names, acted[:, 0], rows, separator=","),
             tf.exp(decoded.log_probability),
+            decoded.refusal,
         )
-        shape = tf.reverse(tf.shape(instructions), [0])
-        return Answers(*(tf.transpose(tf.reshape(values, shape)) for values in answers))
+        shape = tf.reverse(tf.shape(steps.texts), [0])
+        *answers, refusals = (tf.transpose(tf.reshape(values, shape)) for values in found)
+        return Answers(*answers), refusals
 
     def word_weights(self) -> list[keras.Variable]:
         return [

@@ -134,6 +134,21 @@ class InstructionTask(Task):
             greedy: A boolean scalar that switches off any beam search.
         """
 
+    def answer(
+        self,
+        state: tf.Tensor,
+        instructions: tf.Tensor,
+        wanted: tf.Tensor,
+        greedy: tf.Tensor,
+        refusing: tf.Tensor,
+    ) -> tuple[Answers, tf.Tensor]:
+        """Does what `follow` does, but if the scalar `refusing` is true, a turn may be refused.
+
+        Such a turn changes nothing. The second result, string[batch, turns], has a sentence that
+        says why, or "" for a turn that was followed.
+        """
+        return self.follow(state, instructions, wanted, greedy), tf.zeros_like(instructions)
+
     def word_weights(self) -> list[keras.Variable]:
         """Returns the weights that have a row for each word, so that a warm start can match them.
 

@@ -8,7 +8,6 @@ from worldstep.components.evaluation.published import Published
 from worldstep.components.evaluation.scoring import Scored
 from worldstep.data.pictures.drawing import Drawing
 from worldstep.data.worlds.base import BaseWorld
-from worldstep.models.saved.unknown_words import why_abstained
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
@@ -141,23 +140,18 @@ def start_frame(world: BaseWorld, state: str) -> Frame:
 
 
 def frames(
-    world: BaseWorld,
-    state: str,
-    instructions: list[str],
-    prediction: dict[str, Any],
-    min_confidence: float | None = None,
+    world: BaseWorld, state: str, instructions: list[str], prediction: dict[str, Any]
 ) -> list[Frame]:
-    """Returns the start and each turn. `min_confidence` is what the model was loaded with."""
+    """Returns the start and each turn."""
     story = [start_frame(world, state)]
     for turn, after in enumerate(prediction["states"]):
-        actions, sure, abstained, unknown = (
+        actions, sure, why = (
             prediction[key][turn] if prediction.get(key) else None
-            for key in ("actions", "confidence", "abstained", "unknown_words")
+            for key in ("actions", "confidence", "reasons")
         )
         did = "" if actions is None else _briefly(actions)
         drawing = [] if after is None else world.drawing(after)
-        why = why_abstained(sure or 0, min_confidence or 0, unknown or ()) if abstained else ""
-        story.append(Frame(f"> {instructions[turn]}", did, after, drawing, sure, why))
+        story.append(Frame(f"> {instructions[turn]}", did, after, drawing, sure, why or ""))
     return story
 
 

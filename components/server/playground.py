@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,11 @@ from worldstep.data.predictions.answers import read_actions, read_state
 from worldstep.data.utils.limits import at_most
 from worldstep.data.worlds.base import END, BaseWorld, World, with_rules
 from worldstep.data.worlds.layout import State
-from worldstep.models.saved.abstention import rechecked
 from worldstep.models.saved.follower import refusal
 from worldstep.models.saved.loaded import follow_inputs
-from worldstep.models.saved.unknown_words import why_abstained
 
 router = APIRouter(prefix="/playground", tags=["The playground, whose calls may change"])
 
-_USUAL_MIN_CONFIDENCE = 0.5  # for a model that acts; one that writes states is unsure of long ones
 # Beyond either, only the end of a turn is drawn. The cells are those of all its frames.
 _ANIMATED_ACTIONS, _ANIMATED_CELLS = 300, 40_000
 
@@ -71,7 +69,6 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
         first = starts.first_start(*about)
         chosen = starts.random_start(*about, random.Random()) if asked.random else first
         state = chosen.state if asked.state is None else _typed(world, asked.state, first.state)
-        usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
         return _between(world, state, state, None) | {
             "examples": [{"said": text} for text in chosen.examples],
             "hint": hint(world),
@@ -79,7 +76,7 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
             "has_actions": isinstance(world, World),
             "by_actions": world.scored_by == "actions",
             "has_random": starts.has_random_starts(*about),
-            "min_confidence": usual if model.min_confidence is None else model.min_confidence,
+            "min_confidence": model.min_confidence,
         }
 
     return await asyncio.to_thread(described)
@@ -91,33 +88,25 @@ async def follow(request: Request, name: str, asked: Conversation) -> dict[str, 
     model = served(request, name)
     version = await model.version()
     world, card = version.world, version.export.card
-    usual = _USUAL_MIN_CONFIDENCE if card.acts else 0
     if asked.min_confidence is None:
-        asked.min_confidence = usual if model.min_confidence is None else model.min_confidence
+        asked.min_confidence = model.min_confidence
     state = read_state(world, asked.states[0])
     for turn, text in enumerate(asked.instructions):
         check_instruction(text, turn)
     cost = cost_of([state.encode()], [[text.encode() for text in asked.instructions]])
-    outputs = await model.run(version.greedy, follow_inputs([state], [asked.instructions]), cost)
+    run = partial(version.export.follow, greedy=True, min_confidence=asked.min_confidence)
+    outputs = await model.run(run, follow_inputs([state], [asked.instructions]), cost)
     if not outputs["valid"][0]:
         raise InputError(refusal(world, card, state))
 
     *_, before, after = state, *(text.decode() for text in outputs["states"][0])
     confidence = float(outputs["confidence"][0, -1])
-    if confidence < asked.min_confidence:
-        last = follow_inputs([before], [asked.instructions[-1:]])
-        alone = await model.run(version.greedy, last, cost)
-        confidence = rechecked(outputs["confidence"][:, -1], outputs["states"][:, -1], alone).item()
     unknown = version.vocabulary.unknown_in(asked.instructions[-1])
     found = {"confidence": confidence, "unknown_words": unknown}
-    if after == NO_STATE or confidence < asked.min_confidence:
-        why = why_abstained(confidence, asked.min_confidence, unknown)
-        invalid = "Nothing was done: the model wrote no valid state."
-        return found | {
-            "refused": invalid if after == NO_STATE else why,
-            "state": before,
-            "frames": [],
-        }
+    if outputs["abstained"][0, -1] or after == NO_STATE:
+        why = outputs["reasons"][0, -1].decode(errors="replace")
+        invalid = "Nothing was done. The model wrote no valid state."
+        return found | {"refused": why or invalid, "state": before, "frames": []}
     actions = read_actions(world, outputs["actions"][0, -1].decode()) if card.acts else None
     return found | await asyncio.to_thread(_between, world, before, after, actions)
 

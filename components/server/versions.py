@@ -15,7 +15,6 @@ from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
-from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import find_export
 from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
 from worldstep.models.saved.shipped import shipped_models
@@ -31,19 +30,19 @@ class Version:
         verify_checksums(folder)
         self.number, self.export = number, LoadedExport(folder)
         self.vocabulary = Vocabulary(self.export.card.words)
-        names = [name for name in self.export.signatures if not name.startswith("__")]
-        self.runs: dict[str, Run] = {name: partial(self.export.run, name) for name in names}
-        self.greedy = self.runs[self.export.greedy]  # which never abstains
-        self.abstains = min_confidence is not None
-        if min_confidence is not None:
-            cautious = partial(abstaining, self.greedy, threshold=min_confidence)
-            self.runs |= {name: cautious for name in names if name != DEFAULT_SIGNATURE}
+        follow = partial(self.export.follow, min_confidence=min_confidence)
+        self.runs: dict[str, Run] = {
+            "follow": follow,
+            "follow_greedy": partial(follow, greedy=True),
+            DEFAULT_SIGNATURE: partial(self.export.run, DEFAULT_SIGNATURE),
+        }
+        self.abstains = self.export.threshold(min_confidence) > 0  # A row may be run again.
 
     def warm_up(self) -> None:
         """TensorFlow optimises a signature when it is first called, which takes seconds."""
         examples, texts = {"examples": np.array([b""], object)}, follow_inputs([""], [[""]])
-        for name in self.runs:
-            self.export.run(name, examples if name == DEFAULT_SIGNATURE else texts)
+        for name, run in self.runs.items():
+            run(examples if name == DEFAULT_SIGNATURE else texts)
 
     @cached_property
     def world(self) -> BaseWorld:

@@ -21,6 +21,7 @@ from worldstep.data.utils.versioned_json import write_json
 from worldstep.data.worlds.base import BaseWorld, with_rules
 from worldstep.models.registry import build_task
 from worldstep.models.saved.card import ModelCard, find_export
+from worldstep.models.saved.dev_threshold import dev_episodes
 from worldstep.models.saved.export import export
 from worldstep.models.t5.config import T5Config
 from worldstep.models.task import InstructionTask
@@ -69,12 +70,12 @@ def train(run: RunContext, records: Records, model: str, summary: str) -> None:
         if strategy is not tf.distribute.get_strategy():  # the export must be tied to no device
             served = build_task(config.model, world, records.manifest)
             served.network.set_weights(task.served.get_weights())
-        save_model(run, served, model)
+        save_model(run, served, model, records.folder)
         if source and not _is_usable_export(source, config.world_spec):
             log.info("Exporting the starting model, to compare the new one with.")
             start = build_task(config.model, world, records.manifest)
             load_earlier_weights(start, source)
-            save_model(run, start, os.path.join(summary, run_folder.STARTING_MODEL))
+            save_model(run, start, os.path.join(summary, run_folder.STARTING_MODEL), records.folder)
         described |= {"parameters": parameters} | asdict(history)
         write_json(os.path.join(summary, run_folder.TRAINING), described)
     wait_for_workers(strategy)
@@ -89,13 +90,13 @@ def _is_usable_export(source: str, world: str) -> bool:
     return ModelCard.load(folder).world == world
 
 
-def save_model(run: RunContext, task: InstructionTask, folder: str) -> None:
-    """Exports the task with its model card and checksums."""
-    export(task, folder)
+def save_model(run: RunContext, task: InstructionTask, folder: str, records: str) -> None:
+    """Exports the task with its model card and checksums. Dev's `records` may set a threshold."""
+    own = export(task, folder, dev_episodes(run.world, records))
     config = run.config
     origin = worldstep.__version__, config.preset, run.fingerprints.selecting, config.world_spec
     limits = task.serving_batch, task.input_limit, task.limits
-    ModelCard(*origin, task.acts, task.words, *limits).save(folder)
+    ModelCard(*origin, task.acts, task.words, *limits, min_confidence=own).save(folder)
     write_checksums(folder, run.training_key)
 
 

@@ -34,7 +34,16 @@ from worldstep.data.worlds.base import BaseWorld
 
 _LINES_SAMPLED = 100  # to choose the key that holds the answers
 _PREDICTION_KEY = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?")
-_OWN_KEYS = {"id", "states", "actions", "confidence", "abstained", "unknown_words", "split"}
+_OWN_KEYS = {
+    "id",
+    "states",
+    "actions",
+    "confidence",
+    "abstained",
+    "reasons",
+    "unknown_words",
+    "split",
+}
 _LANGUAGE_MODEL_KEYS = {"outcomes", "replies", "prompt_version"}
 
 

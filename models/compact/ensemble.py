@@ -17,6 +17,7 @@ class Ensemble(Policy):
         first = members[0]
         self.recursive, self.history_length = first.recursive, first.history_length
         self.serving_batch, self.recalls = first.serving_batch, first.recalls
+        self.reject_above, self.reasons = first.reject_above, first.reasons
 
     def ensemble_members(self) -> list[Policy]:
         return list(self.members)

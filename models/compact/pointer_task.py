@@ -17,9 +17,10 @@ from worldstep.models.compact.pointer import Pointer
 from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.compact.segmenter import Segmenter
+from worldstep.models.decoding.steps import Steps
 from worldstep.models.policy import NO_ACTION
 from worldstep.models.policy_task import PolicyTask
-from worldstep.models.task import Answers, ForwardOutput, Totals
+from worldstep.models.task import ForwardOutput, Totals
 
 _MOST_RECALLED = 32  # turns, in training
 _PREVIOUS_TOKENS = 20  # of the previous instruction, which only the segmenter learns from
@@ -56,14 +57,8 @@ class PointerTask(PolicyTask):
         extra = {"penalty": self.segmenter.loss(batch)} if training and self._segments else {}
         return self.forward(batch, training), extra
 
-    def follow(
-        self, state: tf.Tensor, instructions: tf.Tensor, wanted: tf.Tensor, greedy: tf.Tensor
-    ) -> Answers:
-        if not self._segments:
-            return super().follow(state, instructions, wanted, greedy)
-        steps = self.segmenter.split(instructions)
-        answers = super().follow(state, steps.texts, steps.texts != "", greedy)
-        return steps.merged(answers, tf.shape(instructions))
+    def split(self, instructions: tf.Tensor) -> Steps | None:
+        return self.segmenter.split(instructions) if self._segments else None
 
     def examples(self, parsed: Batch) -> Batch:
         """Adds the history. If a turn is one action, buckets go by the instruction's length."""

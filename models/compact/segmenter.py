@@ -1,7 +1,5 @@
 """Finds where each step begins in an instruction such as "pour green into yellow, then mix it"."""
 
-from typing import NamedTuple
-
 import keras
 import tensorflow as tf
 from keras import layers
@@ -11,35 +9,13 @@ from worldstep.data.records.tokenizer import PAD, START, STOP, split_words
 from worldstep.data.worlds.base import World
 from worldstep.models.compact.blocks import on_tokens
 from worldstep.models.compact.pointer_tokenizer import CONNECTORS, PointerTokenizer
-from worldstep.models.task import Answers
+from worldstep.models.decoding.steps import Steps
 
 MOST_WORDS = 96  # A longer instruction is taken as one step.
 
 _WIDTH, _TALLIES = 48, 16
 _SURE = 0.9  # the probability that a step begins within two words, at which it is split there
 _JOINED_SHARE, _THIRD_SHARE, _CONNECTOR_SHARE = 0.6, 0.2, 0.35
-
-
-class Steps(NamedTuple):
-    """Instructions that have been split into steps."""
-
-    texts: tf.Tensor  # string[batch, steps], padded with ""
-    places: tf.Tensor  # int32[all steps, 2]: where each stands in `texts`, in order
-    owners: tf.Tensor  # int32[all steps]: its instruction, as an index into [batch * turns]
-
-    def merged(self, answers: Answers, shape: tf.Tensor) -> Answers:
-        """Returns an answer for each instruction, given one for each step."""
-        states, actions, confidence = (tf.gather_nd(each, self.places) for each in answers)
-        count = shape[0] * shape[1]
-        last = tf.math.unsorted_segment_max(tf.range(tf.size(states)), self.owners, count)
-        acted = tf.where(actions != "")
-        actions, actors = tf.gather_nd(actions, acted), tf.gather_nd(self.owners, acted)
-        whole = (
-            tf.gather(states, last),
-            tf.strings.unsorted_segment_join(actions, actors, count, ","),
-            tf.math.unsorted_segment_prod(confidence, self.owners, count),
-        )
-        return Answers(*(tf.reshape(each, shape) for each in whole))
 
 
 class Segmenter(layers.Layer):
@@ -111,7 +87,6 @@ class Segmenter(layers.Layer):
 
     def split(self, instructions: tf.Tensor) -> Steps:
         """Splits string[batch, turns]. An instruction of one step keeps its text."""
-        batch, turns = tf.unstack(tf.shape(instructions))
         whole = tf.reshape(instructions, [-1])
         words = split_words(whole, self._phrases).with_row_splits_dtype(tf.int32)
         lengths, owner = words.row_lengths(), words.value_rowids()
@@ -136,11 +111,7 @@ class Segmenter(layers.Layer):
         texts = tf.gather(words.values, read)
         texts = tf.strings.unsorted_segment_join(texts, step, tf.size(owners), " ")
         texts = tf.where(tf.gather(counts, owners) > 1, texts, tf.gather(whole, owners))
-
-        totals, row = tf.reduce_sum(tf.reshape(counts, [batch, turns]), axis=1), owners // turns
-        within = tf.range(tf.size(owners)) - tf.gather(tf.cumsum(totals, exclusive=True), row)
-        places, blank = tf.stack([row, within], 1), tf.fill([batch, tf.reduce_max(totals)], "")
-        return Steps(tf.tensor_scatter_nd_update(blank, places, texts), places, owners)
+        return Steps.of(texts, tf.reshape(counts, tf.shape(instructions)))
 
 
 def _windows(values: tf.Tensor, offsets: tuple[int, ...]) -> tf.Tensor:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from worldstep.data.worlds.arrays import either
 from worldstep.data.worlds.base import END
 from worldstep.models.decoding.rollout import Rollout, first_hypotheses, take_rows
 from worldstep.models.policy import TurnHistory
@@ -16,6 +17,7 @@ class DecodedTurn(NamedTuple):
     state: tf.Tensor  # int32[rows, slots, fields], after it
     actions: tf.Tensor  # int32[rows, cap]
     log_probability: tf.Tensor  # [rows], of this turn alone
+    refusal: tf.Tensor  # int32[rows]: what `Policy.refusal` gave, for it or an earlier step
 
 
 class _Hypotheses(NamedTuple):
@@ -23,6 +25,7 @@ class _Hypotheses(NamedTuple):
     origin: tf.Tensor  # int32[rows]: the row that each continues, of the turn before
     score: tf.Tensor  # [rows]: the log-probability of the episode so far
     past: TurnHistory
+    opening: tuple[tf.Tensor, TurnHistory]  # the state and history before this instruction
 
 
 def decode_episode(
@@ -30,20 +33,29 @@ def decode_episode(
     tokenize: Callable[[tf.Tensor], tf.Tensor],
     state: tf.Tensor,
     instructions: tf.Tensor,
+    continuing: tf.Tensor | None = None,
 ) -> DecodedTurn:
     """Returns the turns of each example's most likely episode, ordered by turn and then by example.
 
     `instructions` is string[batch, turns], where "" is padding and changes nothing. With a beam, a
     later instruction can decide between two readings of an earlier one.
+
+    `continuing`, bool[batch, turns], marks the turns that are a further step of one instruction.
+    A refusal takes back the steps before it, and passes on to those after it.
     """
     policy, width = rollout.policy, rollout.sampler.width
     example, score = first_hypotheses(tf.shape(state)[0], width)
     state, rows = tf.gather(state, example), tf.range(tf.size(example))
     no_actions = tf.fill([tf.size(rows), rollout.cap], END)
+    continuing = tf.zeros_like(instructions, tf.bool) if continuing is None else continuing
 
-    def turn(before: _Hypotheses, texts: tf.Tensor) -> _Hypotheses:
+    def turn(before: _Hypotheses, texts: tf.Tensor, continues: tf.Tensor) -> _Hypotheses:
+        continues = tf.gather(continues, example)
+        refusal = tf.where(continues, before.last.refusal, 0)
         idle = before._replace(
-            last=DecodedTurn(before.last.state, no_actions, tf.zeros_like(score)), origin=rows
+            last=DecodedTurn(before.last.state, no_actions, tf.zeros_like(score), refusal),
+            origin=rows,
+            opening=_either(continues, before.opening, (before.last.state, before.past)),
         )
         acting = tf.where(tf.gather(texts, example) != "")
 
@@ -59,15 +71,16 @@ def decode_episode(
             )
             read = take_rows(read, tf.range(tf.size(acting)) // width)
             cache = policy.start_turn(read, now.last.state, now.past, training=False)
-            result = rollout.finish(rollout.start(cache, now.last.state, now.score))
+            live = rollout.start(cache, now.last.state, now.score)
+            refusal = now.last.refusal
+            result = rollout.finish(live._replace(done=refusal > 0, refusal=refusal))
 
             now = take_rows(now, result.origin)
-            after = _Hypotheses(
-                DecodedTurn(result.state, result.actions, result.log_probability - now.score),
-                now.origin,
-                result.log_probability,
-                now.past.after(now.last.state, result.actions[:, 0]),
-            )
+            followed = result.state, now.past.after(now.last.state, result.actions[:, 0])
+            state, past = _either(result.refusal > 0, now.opening, followed)
+            own = result.log_probability - now.score
+            last = DecodedTurn(state, result.actions, own, result.refusal)
+            after = _Hypotheses(last, now.origin, result.log_probability, past, now.opening)
             merged: _Hypotheses = tf.nest.map_structure(merge, idle, after)
             return merged
 
@@ -77,10 +90,11 @@ def decode_episode(
     count = tf.shape(instructions)[1]
     remembered = policy.history_length + (count if policy.recalls else 0)
     past = TurnHistory.empty(state, remembered)
-    start = _Hypotheses(DecodedTurn(state, no_actions, score), rows, score, past)
+    first = DecodedTurn(state, no_actions, score, tf.zeros_like(rows))
+    start = _Hypotheses(first, rows, score, past, (state, past))
 
     def record(number: tf.Tensor, before: _Hypotheses, kept: list[tf.TensorArray]) -> Any:
-        after = turn(before, instructions[:, number])
+        after = turn(before, instructions[:, number], continuing[:, number])
         after = tf.nest.map_structure(lambda a, b: tf.ensure_shape(b, a.shape), before, after)
         results = zip(kept, (after.origin, *after.last), strict=True)
         return number + 1, after, [array.write(number, values) for array, values in results]
@@ -97,3 +111,7 @@ def decode_episode(
     number = tf.repeat(tf.range(tf.shape(path)[0]), tf.size(best))
     where = tf.stack([number, tf.reshape(path, [-1])], axis=1)
     return DecodedTurn(*(tf.gather_nd(values, where) for values in decoded))
+
+
+def _either(rows: tf.Tensor, chosen: Any, others: Any) -> Any:
+    return tf.nest.map_structure(lambda *both: either(rows, *both), chosen, others)

@@ -15,6 +15,9 @@ T = TypeVar("T")
 Transition = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 _STEPS_BETWEEN_DROPS = 4
+# A refusal's log-probability. A beam prefers another reading of the earlier turns, under which
+# this one applies, if that reading is at least about a tenth as likely.
+_REFUSAL = -2.3
 
 
 class RolloutState(NamedTuple):
@@ -25,6 +28,7 @@ class RolloutState(NamedTuple):
     log_probability: tf.Tensor  # [rows]
     done: tf.Tensor  # bool[rows]
     origin: tf.Tensor  # int32[rows]: the row that each was, when the turn began
+    refusal: tf.Tensor  # int32[rows]: what `Policy.refusal` gave
     cache: Cache
 
 
@@ -37,6 +41,7 @@ class Rollout:
     sampler: Sampler
     cap: int | tf.Tensor  # the most actions in a turn
     transition: Transition | None = None  # in place of the world's own
+    refusing: tf.Tensor | None = None  # a boolean scalar; without it, no turn is refused
 
     def begin(self, tokens: tf.Tensor, state: tf.Tensor) -> RolloutState:
         """Returns the starting point of each example's first turn."""
@@ -48,7 +53,8 @@ class Rollout:
         """Returns the starting point of any turn. `score` is each hypothesis's score so far."""
         rows = tf.shape(state)[0]
         actions, done = tf.fill([rows, self.cap], END), tf.zeros([rows], tf.bool)
-        return RolloutState(state, actions, score, done, tf.range(rows), cache)
+        refusal = tf.zeros([rows], tf.int32)
+        return RolloutState(state, actions, score, done, tf.range(rows), refusal, cache)
 
     def advance(self, current: RolloutState, start: Any, stop: Any) -> RolloutState:
         """Takes steps `start` to `stop`, or fewer if every row ends. It compiles under XLA."""
@@ -98,7 +104,9 @@ class Rollout:
         observation = self.policy.observe(now.cache, now.state)
         logits, changed = self.policy.step(now.cache, observation, previous, training=False)
         scores = tf.nn.log_softmax(mask_illegal(logits, self.world.legal(now.state)))
-        scores = scores[:, : len(self.world.actions)]
+        scores, rejected = tf.split(scores, [len(self.world.actions), -1], axis=1)
+        if self.refusing is not None:
+            now = self._after_refusing(now, rejected, self.refusing & (step == 0))
         only_end = tf.one_hot(END, scores.shape[1], on_value=0.0, off_value=IMPOSSIBLE)
         scores = now.log_probability[:, None] + tf.where(now.done[:, None], only_end, scores)
 
@@ -119,7 +127,24 @@ class Rollout:
             tf.gather(scores, action, batch_dims=1),
             done,
             now.origin,
+            now.refusal,
             now.cache,
+        )
+
+    def _after_refusing(
+        self, now: RolloutState, rejected: tf.Tensor, asked: tf.Tensor
+    ) -> RolloutState:
+        """Ends the rows that the policy refuses. `rejected` is [rows, 1], or has no column."""
+        refusal = tf.cond(
+            asked,
+            lambda: self.policy.refusal(now.cache, now.state, tf.reduce_sum(tf.exp(rejected), 1)),
+            lambda: tf.zeros_like(now.refusal),
+        )
+        refused = (refusal > 0) & ~now.done
+        return now._replace(
+            log_probability=now.log_probability + tf.where(refused, _REFUSAL, 0.0),
+            done=now.done | refused,
+            refusal=tf.where(refused, refusal, now.refusal),
         )
 
 

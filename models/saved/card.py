@@ -24,6 +24,7 @@ class ModelCard:
     batch_size: int = 512  # the most episodes to give it at once
     input_limit: int | None = None  # the most tokens that it reads for one turn
     limits: str = ""  # any others, in words
+    min_confidence: float = 0.0  # It refuses below this by default, as well as by its own rules.
 
     def save(self, export: str) -> None:
         write_json(card_path(export), asdict(self))

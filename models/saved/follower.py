@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -15,7 +15,6 @@ from worldstep.data.utils.limits import MAX_TURNS, at_most, count_words
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld, World, slots_in
 from worldstep.data.worlds.registry import GSCAN, REASCAN, get_world
-from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.card import ModelCard, find_export
 from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
 from worldstep.models.saved.unknown_words import Vocabulary
@@ -35,8 +34,9 @@ def load(
     Args:
         model: A dataset's name for its shipped model, a run's folder, or a SavedModel's folder.
         greedy: Switches off the beam. That is faster, and no turn then depends on a later one.
-        min_confidence: A turn with a lower confidence changes nothing, and is marked in the
-            prediction's `abstained`. This also switches off the beam.
+        min_confidence: Left out, the model refuses what it cannot follow. Such a turn changes
+            nothing, and the prediction's `abstained` and `reasons` say so. Above 0, a turn with a
+            lower confidence is refused too, and the beam is off. 0 forces a guess at every turn.
     """
     return Follower(find_export(os.fspath(model)), greedy=greedy, min_confidence=min_confidence)
 
@@ -63,9 +63,7 @@ class Follower:
     ) -> None:
         check_min_confidence(min_confidence)
         self._export = LoadedExport(export)
-        if greedy and self._export.greedy == "follow":
-            raise InputError(f"{export}: exported by a release that had no greedy option")
-        self._signature_name = self._export.greedy if greedy or min_confidence else "follow"
+        self._greedy = greedy
         self._card, self._warns, self._min_confidence = self._export.card, warn, min_confidence
         self._vocabulary = Vocabulary(self._card.words)
 
@@ -150,10 +148,7 @@ class Follower:
 
     def _run(self, batch: list[Episode]) -> Arrays:
         inputs = follow_inputs([e.state for e in batch], [e.instructions for e in batch])
-        follow = partial(self._export.run, self._signature_name)
-        if self._min_confidence is None:
-            return follow(inputs)
-        return abstaining(follow, inputs, self._min_confidence)
+        return self._export.follow(inputs, self._greedy, self._min_confidence)
 
     def _predictions(self, batch: list[Episode], columns: Arrays) -> Iterator[Prediction]:
         for row, episode in enumerate(batch):
@@ -173,8 +168,9 @@ class Follower:
             [None if state == NO_STATE else state for state in states],
             [text.split(",") if text else [] for text in joined] if acts else None,
             [round(value, 4) for value in row["confidence"]],
-            row.get("abstained"),
+            row["abstained"],
             [self._vocabulary.unknown_in(text) for text in episode.instructions],
+            reasons=[text.decode(errors="replace") or None for text in row["reasons"]],
         )
 
 

@@ -10,8 +10,12 @@ from worldstep.data.utils.limits import MAX_TURNS, MAX_WORDS
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.layout import Row
 from worldstep.models.policy import distinct_rows
-from worldstep.models.task import Answers, InstructionTask
+from worldstep.models.task import InstructionTask
 
+Outputs = dict[str, tf.Tensor]
+
+# The outputs that have a value for each turn, with that of a row that is not run.
+OF_A_TURN = {"states": NO_STATE, "actions": "", "confidence": 0.0, "reasons": ""}
 _BATCHED_WORDS = 128  # A row with a longer instruction runs alone, as attention is quadratic.
 _TURN_BUCKETS = (8, 32, 128, 512, 2048)  # A row is padded only to the turns of its own bucket.
 
@@ -24,7 +28,8 @@ def answer_rows(
     well_formed: tf.Tensor,
     last_only: tf.Tensor,
     greedy: tf.Tensor,
-) -> dict[str, tf.Tensor]:
+    refusing: tf.Tensor,
+) -> Outputs:
     """Runs rows of like size together. A row that is bad or over a limit is not run.
 
     Args:
@@ -35,9 +40,10 @@ def answer_rows(
         well_formed: bool[batch], false for the rows that the caller has found to be bad.
         last_only: A scalar, true if only each row's last answer will be read.
         greedy: A scalar that switches off any beam.
+        refusing: A scalar, false to make the model guess at what it would refuse.
 
     Returns:
-        The fields of `Answers`, each [turns], and `valid`, bool[batch].
+        Those of `OF_A_TURN`, each [turns], and `valid`, bool[batch].
     """
     batch = tf.size(states)
     layout = task.world.layout if isinstance(task.world, World) else None
@@ -52,7 +58,7 @@ def answer_rows(
     keys = tf.stack([task.codec.slots(states), tf.searchsorted(_TURN_BUCKETS, turns), alone], 1)
     groups, group_of = distinct_rows(tf.gather_nd(keys, runnable))
 
-    def answer_group(index: tf.Tensor, answers: Answers, valid: tf.Tensor) -> Any:
+    def answer_group(index: tf.Tensor, answers: Outputs, valid: tf.Tensor) -> Any:
         members = _select(runnable[:, 0], group_of == index)
         slots = layout.slots if isinstance(layout, Row) else groups[index, 0]
         state, good = task.codec.parse(tf.gather(states, members), slots)
@@ -64,25 +70,30 @@ def answer_rows(
         good &= task.accepts(state, texts)
         members, state, texts, places = (_select(x, good) for x in (members, state, texts, places))
 
-        def run() -> Answers:
+        def run() -> Outputs:
             last = places == tf.reduce_max(places, axis=1, keepdims=True)
-            found = task.follow(state, texts, last | ~last_only, greedy)
-            where, *updates = (_select(x, places >= 0) for x in (places[:, :, None], *found))
-            return Answers(*map(tf.tensor_scatter_nd_update, answers, [where] * 3, updates))
+            found, reasons = task.answer(state, texts, last | ~last_only, greedy, refusing)
+            where = _select(places[:, :, None], places >= 0)
+            return {
+                name: tf.tensor_scatter_nd_update(answers[name], where, _select(x, places >= 0))
+                for name, x in (found._asdict() | {"reasons": reasons}).items()
+            }
 
         answers = tf.cond(tf.reduce_any(good), run, lambda: answers)
         valid = tf.tensor_scatter_nd_update(valid, members[:, None], _select(good, good))
         return index + 1, answers, valid
 
-    shape = tf.shape(instructions)
-    unanswered = Answers(tf.fill(shape, NO_STATE), tf.fill(shape, ""), tf.zeros(shape))
     _, answers, valid = tf.while_loop(
         lambda index, *_: index < tf.shape(groups)[0],
         answer_group,
-        (0, unanswered, tf.zeros_like(states, tf.bool)),
+        (0, unanswered(instructions), tf.zeros_like(states, tf.bool)),
         parallel_iterations=1,  # Groups that ran side by side would add up their memory.
     )
-    return {**answers._asdict(), "valid": valid}
+    return {**answers, "valid": valid}
+
+
+def unanswered(instructions: tf.Tensor) -> Outputs:
+    return {name: tf.fill(tf.shape(instructions), value) for name, value in OF_A_TURN.items()}
 
 
 def _select(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

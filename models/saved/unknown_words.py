@@ -1,4 +1,4 @@
-"""Finds the words of an instruction that a model does not know, and explains its doubts."""
+"""Finds the words of an instruction that a model does not know."""
 
 from collections.abc import Sequence
 
@@ -24,11 +24,3 @@ class Vocabulary:
             spaced = spaced.replace(f" {phrase} ", " ")
         words = (word for word in dict.fromkeys(spaced.split()) if word not in self._known)
         return [word for word in words if not (self._reads_numbers and is_in_digits(word))]
-
-
-def why_abstained(confidence: float, threshold: float, unknown: Sequence[str]) -> str:
-    """Returns one or two sentences for a turn that changed nothing."""
-    doubt = f"Nothing was done: the confidence is {confidence:.2f}, below {threshold:g}."
-    if unknown:
-        return f"{doubt} The model does not know {', '.join(map(repr, unknown[:10]))}."
-    return f"{doubt} The instruction may be unclear, or impossible in this state."

@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from worldstep.data.records import tfrecord
+from worldstep.models.saved.loaded import OWN_DEFAULT, WITH_OPTIONS
 
 PLACE = os.path.join("assets.extra", "tf_serving_warmup_requests")
 
@@ -18,13 +19,14 @@ def write_warm_up(export: str, state: str, instruction: str) -> None:
     texts: dict[str, Any] = {"state": [state], "instructions": [[instruction]]}
     example = tfrecord.serialize({"state": [state], "instructions": [instruction]})
     requests = {"follow": texts, "follow_greedy": texts, "serving_default": {"examples": [example]}}
+    requests[WITH_OPTIONS] = texts | {"greedy": False, "min_confidence": OWN_DEFAULT}
     path = os.path.join(export, PLACE)
     tf.io.gfile.makedirs(os.path.dirname(path))
     with tf.io.TFRecordWriter(path) as file:
         for signature, inputs in requests.items():
             request = _field(1, _field(3, signature.encode()))  # model_spec.signature_name
             for name, value in inputs.items():
-                tensor = tf.make_tensor_proto(value, tf.string).SerializeToString()
+                tensor = tf.make_tensor_proto(value).SerializeToString()
                 request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs[name]
             file.write(_field(6, _field(1, request)))  # predict_log.request
 

@@ -50,22 +50,18 @@ def follow(
         gc.freeze()
         gc.enable()
         if instructions:
-            views.show_frames(console, world, _story(follower, first, instructions, min_confidence))
+            views.show_frames(console, world, _story(follower, first, instructions))
         else:
-            _converse(console, follower, first, min_confidence)
+            _converse(console, follower, first)
 
 
-def _story(
-    follower: "Follower", state: str, said: list[str], threshold: float | None
-) -> "list[Frame]":
+def _story(follower: "Follower", state: str, said: list[str]) -> "list[Frame]":
     from worldstep.components.report.tables import frames
 
-    return frames(follower.world, state, said, follower.follow(state, said).to_json(), threshold)
+    return frames(follower.world, state, said, follower.follow(state, said).to_json())
 
 
-def _converse(
-    console: "Console", follower: "Follower", first: str, threshold: float | None
-) -> None:
+def _converse(console: "Console", follower: "Follower", first: str) -> None:
     from worldstep.components.report.tables import start_frame
     from worldstep.pipeline.cli import views
 
@@ -89,7 +85,7 @@ def _converse(
                 first = world.canonical(line[len(":state") :])
                 said, shown = [], [start_frame(world, first)]
             else:
-                frame = _story(follower, first, [*said, line], threshold)[-1]
+                frame = _story(follower, first, [*said, line])[-1]
                 if frame.refusal or frame.state is None:
                     views.show_frames(console, world, [frame])
                     continue

@@ -17,7 +17,9 @@ File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes
 Greedy = Annotated[bool, typer.Option("--greedy", help="Decode without the model's beam.")]
 MinConfidence = Annotated[
     float | None,
-    typer.Option(metavar="P", help="Below this, a turn changes nothing. It is greedy."),
+    typer.Option(
+        metavar="P", help="Also refuse the turns below this, without a beam. 0 forces a guess."
+    ),
 ]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first episodes.")]
 Split = Annotated[str | None, typer.Option(help="One split of a file that holds several.")]

@@ -134,7 +134,9 @@ def _noting_abstentions(predictions: "Iterable[Prediction]") -> Iterator[dict[st
         abstained += sum(prediction.abstained or ())
         yield prediction.to_json()
     if abstained:
-        log.warning("%d turns changed nothing, as they are below --min-confidence.", abstained)
+        log.warning(
+            "Turns refused: %d. See `reasons`; --min-confidence 0 forces a guess.", abstained
+        )
 
 
 def _refuse_unused(context: typer.Context, is_language_model: bool) -> None:

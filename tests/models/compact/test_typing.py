@@ -12,8 +12,6 @@ from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.compact.segmenter import Segmenter
 from worldstep.models.policy import NO_ACTION, TurnHistory
-from worldstep.models.saved.abstention import abstaining
-from worldstep.models.saved.loaded import follow_inputs
 from worldstep.models.saved.unknown_words import Vocabulary
 from worldstep.models.task import Answers
 
@@ -139,27 +137,6 @@ def test_negatives_name_what_is_not_there(tokenizer):
 def test_an_untrained_segmenter_splits_nothing(tokenizer):
     steps = Segmenter(tokenizer, ALCHEMY).split(tf.constant([["pour it then mix it"]]))
     assert steps.texts.shape == (1, 1)
-
-
-def test_later_turns_do_not_build_on_one_that_abstained():
-    def follow(inputs):
-        """A state is the instructions so far. "echo" is sure only straight after "a"."""
-        states = np.cumsum(inputs["instructions"], axis=1)
-        sure = [
-            [not s.endswith("?") and (not s.endswith("echo") or s.endswith("aecho")) for s in row]
-            for row in states
-        ]
-        return {
-            "states": states,
-            "confidence": np.where(sure, 0.9, 0.1),
-            "valid": inputs["state"] == "ok",
-        }
-
-    said = [["a", "?", "echo", "echo"], ["b"], ["?"]]
-    found = abstaining(follow, follow_inputs(["ok", "ok", "bad"], said), 0.5)
-    assert found["states"][0].tolist() == ["a", "a", "aecho", "aecho"]
-    assert found["abstained"].tolist() == [[False, True, False, True], [False] * 4, [False] * 4]
-    assert found["confidence"][0].tolist() == pytest.approx([0.9, 0.1, 0.9, 0.1])
 
 
 def test_unknown_words_leave_out_articles_phrases_and_numbers_that_are_read():

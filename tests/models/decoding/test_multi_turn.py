@@ -46,7 +46,7 @@ def played(search, episodes):
     result = decode_episode(
         loop, lambda said: tf.strings.to_number(said, tf.int32), state, tf.constant(episodes)
     )
-    actions, scores = (x.numpy().reshape(-1, len(episodes)).T for x in result[1:])
+    actions, scores = (x.numpy().reshape(-1, len(episodes)).T for x in result[1:3])
     return actions, np.exp(scores)
 
 
@@ -69,3 +69,32 @@ def test_padding_is_not_a_turn(search):
     np.testing.assert_array_equal(actions[0], np.insert(alone[0], [1, 3], 0))
     np.testing.assert_allclose(confidence[0], np.insert(sure[0], [1, 3], 1), rtol=1e-5)
     assert not actions[1].any()
+
+
+class Picky(Table):
+    """Flips the lamp that is named, and refuses to put one out."""
+
+    def encode_state(self, state, training):
+        return state[:, :, 0]
+
+    def step(self, cache, observation, previous, training):
+        lit = tf.gather(observation, cache["said"] - 1, batch_dims=1)
+        return 20 * tf.one_hot(tf.where(lit > 0, ACTIONS, cache["said"]), ACTIONS + 1), {}
+
+
+@pytest.mark.parametrize("search", [GreedySampler(), BeamSampler(3)])
+def test_a_refused_step_takes_back_its_whole_instruction(search):
+    def decoded(refusing):
+        return decode_episode(
+            Rollout(Picky(), WORLD, search, cap=1, refusing=tf.constant(refusing)),
+            lambda said: tf.strings.to_number(said, tf.int32),
+            tf.zeros([1, LAMPS, 1], tf.int32),
+            tf.constant([["1", "2", "1", "3", "2"]]),
+            tf.constant([[False, False, True, True, False]]),
+        )
+
+    found = decoded(True)
+    assert found.refusal.numpy().tolist() == [0, 0, 1, 1, 0]
+    lit = [[1, 0, 0], [1, 1, 0], [1, 0, 0], [1, 0, 0], [1, 1, 0]]
+    assert found.state[:, :, 0].numpy().tolist() == lit
+    assert not decoded(False).refusal.numpy().any()

@@ -88,6 +88,13 @@ def test_both_signatures_work_without_worldstep(folders, followers):
     ]
 
 
+def test_a_threshold_reaches_the_graph(folders):
+    said = ["remove the first figure", "swap the first two"]
+    refused = worldstep.load(folders["tangrams"], min_confidence=1).follow(ROW, said)
+    assert (refused.states, refused.abstained) == ([ROW] * 2, [True] * 2)
+    assert all("below 1." in reason for reason in refused.reasons)
+
+
 def test_predicted_actions_lead_to_the_predicted_states(followers, tmp_path):
     said = ["walk to a circle", "push a circle hesitantly"]
     prediction = followers["gscan"].follow(GRID, said)

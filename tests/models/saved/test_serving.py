@@ -25,16 +25,16 @@ class RecordingTask:
     def accepts(self, state, instructions):
         return instructions[:, 0] != "refused"
 
-    def follow(self, state, instructions, wanted, greedy):
+    def answer(self, state, instructions, wanted, greedy, refusing):
         self.shapes.append(tuple(instructions.shape))
-        return Answers(instructions, instructions, tf.ones(instructions.shape))
+        return Answers(instructions, instructions, tf.ones(instructions.shape)), instructions
 
 
 def answer(rows):
     """Returns each row's validity, and the shapes of the batches that were run."""
     task, flat = RecordingTask(), [text for row in rows for text in row]
     row_of = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
-    inputs = [ROW] * len(rows), flat, row_of, [True] * len(rows), False, False
+    inputs = [ROW] * len(rows), flat, row_of, [True] * len(rows), False, False, True
     found = answer_rows(task, *map(tf.constant, inputs))
     valid = found["valid"].numpy().tolist()
     expected = [text if valid[row] else "?" for text, row in zip(flat, row_of, strict=True)]
