@@ -6,40 +6,46 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(text, finish_reason="stop"):
-    message = {"role": "assistant", "content": text}
+def completion(text, finish_reason="stop", tokens=(10, 3), **more):
+    message = {"role": "assistant", "content": text, **more}
     return 200, {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
         "model": "m",
         "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        "usage": {"prompt_tokens": 10, "completion_tokens": 3, "total_tokens": 13},
+        "usage": {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]},
     }
 
 
-def error(status, message, code=None):
-    details = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
+def error(status, message, code=None, param=None):
+    details = {"message": message, "type": "invalid_request_error", "param": param, "code": code}
     return status, {"error": details}
 
 
 @contextlib.contextmanager
-def chat_server(respond):
-    """`respond` takes the last message, and returns the text of a reply, or a status and a body."""
+def chat_server(respond, whole=False):
+    """`respond` takes the last message, or the `whole` request.
+
+    It returns the text of a reply, or a status and a body, which is JSON or an iterator of bytes.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.bodies.append(body)
             server.keys.append(self.headers["Authorization"])
-            answer = server.respond(body["messages"][-1]["content"])
+            server.path = self.path
+            answer = server.respond(body if whole else body["messages"][-1]["content"])
             status, document = completion(answer) if isinstance(answer, str) else answer
             with contextlib.suppress(OSError):  # The client may have been killed.
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("retry-after-ms", "1")
                 self.end_headers()
-                self.wfile.write(json.dumps(document).encode())
+                is_json = isinstance(document, dict)
+                for part in [json.dumps(document).encode()] if is_json else document:
+                    self.wfile.write(part)
 
         def log_message(self, *_):
             pass

@@ -1,160 +1,164 @@
-"""Sends chat requests to one endpoint, and keeps every reply so that none is paid for twice."""
+"""Asks one endpoint, and keeps every finished reply so that none is paid for twice."""
 
-import contextlib
 import hashlib
-import logging
 import os
 import threading
 from collections import Counter
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from worldstep.components.llm.address import Address
+from worldstep.components.llm.exchange import (
+    Body,
+    FieldRefused,
+    PromptTruncated,
+    Reply,
+    RequestFailed,
+    token_counts,
+)
+from worldstep.components.llm.request_fields import token_limit, with_one_token, without
+from worldstep.components.llm.truncation import TruncationCheck, fewest_tokens
 from worldstep.data.errors import InputError, WorldstepError
-from worldstep.data.predictions.replies import text_of
+from worldstep.data.predictions.replies import read_choice
 from worldstep.data.utils import files
+from worldstep.data.utils.progress import log
 
-KEY = "OPENAI_API_KEY"
+if TYPE_CHECKING:
+    from worldstep.components.llm.client import Client
 
 _FAILURES_IN_A_ROW = 20  # after which the endpoint is taken to be broken
 _BYTES_IN_A_TOKEN = 3  # States split into more tokens than prose does.
-_LONGEST_CAUSE = 300
-
-Body = dict[str, Any]
-
-
-class Reply(NamedTuple):
-    text: str
-    finish_reason: str | None = None
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-    @property
-    def is_cut_off(self) -> bool:
-        return self.finish_reason == "length"
-
-
-class RequestFailed(Exception):
-    """One request got no reply, but others may."""
+_CACHE_VERSION = 2  # Version 1 kept failures too.
 
 
 class Endpoint:
-    """Any thread may call `ask`. `counts` has the requests and tokens so far."""
+    """Any thread may call `ask`. `counts` has the requests and tokens so far.
 
-    def __init__(self, base_url: str, timeout: float, retries: int) -> None:
-        import openai
+    `fallbacks` gives the fields that take the place of a default one, if the model refuses it.
+    """
 
-        try:
-            parts = urlsplit(base_url)
-            is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_url = False
-        if not is_url:
-            raise InputError("--base-url must be an address such as http://127.0.0.1:8080/v1")
-        self._key = os.environ.get(KEY, "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"{KEY} holds a character that no key has")
-        self._url = base_url.rstrip("/")
-        # An address can hold a password, or a key in its query.
-        self._name = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
-        for library in ("httpx", "httpx2", "openai"):  # They would log the whole address.
-            logging.getLogger(library).setLevel(logging.WARNING)
-        self._client = openai.OpenAI(
-            base_url=parts._replace(query="").geturl(),
-            default_query=dict(parse_qsl(parts.query)),
-            api_key=self._key or "none",
-            timeout=timeout,
-            max_retries=retries,
-        )
-        self._folder = os.path.join(files.cache_folder(), "replies")
-        self._lock, self._failures = threading.Lock(), 0
+    def __init__(
+        self,
+        base_url: str,
+        timeout: float,
+        retries: int,
+        fallbacks: Mapping[str, Body] | None = None,
+    ) -> None:
+        self._address, self._timeout, self._retries = Address(base_url), timeout, retries
+        self.fallbacks = fallbacks or {}
         self.counts: Counter[str] = Counter()
+        self._folder = os.path.join(files.cache_folder(), "replies")
+        self._lock, self._failures, self._closed = threading.Lock(), 0, False
+        self._client: Client | None = None
+        self._refused: dict[str, Body] = {}
+        self._truncation = TruncationCheck()
 
     def ask(self, body: Body) -> Reply:
         """Raises `RequestFailed`, or `WorldstepError` if every other request would fail too."""
-        request = orjson.dumps([self._url, body], option=orjson.OPT_SORT_KEYS)
+        request = orjson.dumps([self._address.url, body], option=orjson.OPT_SORT_KEYS)
         digest = hashlib.sha256(request).hexdigest()
         path = os.path.join(self._folder, digest[:2], f"{digest}.json")
-        with (
-            contextlib.suppress(InputError, ValueError, TypeError),
-            files.open_binary(path) as file,
-        ):
-            reply = Reply(**orjson.loads(file.read()))
-            self._count(cached=1)
-            self._failures = 0  # A repeat sends only the failures, which were not in a row.
+        if (reply := self._cached(body, path)) is None:
+            return self._uncached(body, path)
+        self._count(cached=1)
+        self._failures = 0  # A repeat sends only the failures, which were not in a row.
+        return reply
+
+    def close(self) -> None:
+        """Sends nothing more, and ends the requests in flight."""
+        with self._lock:
+            self._closed = True
+        if self._client:
+            self._client.close()
+
+    def _cached(self, body: Body, path: str) -> Reply | None:
+        try:
+            with files.open_binary(path) as file:
+                stored = orjson.loads(file.read())
+            choice = read_choice(stored | {"message": {"content": stored["text"]}})
+            refused = tuple(stored.get("refused", ()))
+        except (InputError, ValueError, AttributeError, LookupError, TypeError):
+            return None
+        text = self._address.without_secrets(choice.text)
+        reply = Reply(text, choice.cut_off, *token_counts(stored), refused)
+        # A field that the user has since set must reach the model, and not its fallback.
+        if choice.error or not self.fallbacks.keys() >= set(refused):
+            return None
+        if stored.get("version") == _CACHE_VERSION:
             return reply
-        return self._uncached(body, path)
+        is_whole = not self._truncation.suspects(body, reply.prompt_tokens)
+        return reply if is_whole and _is_final(body, reply) else None
 
     def _uncached(self, body: Body, path: str) -> Reply:
         try:
-            reply = self._send(body)
+            reply = self._answered(body)
         except RequestFailed as error:
             with self._lock:
                 self._failures += 1
             if self._failures >= _FAILURES_IN_A_ROW:
                 cause = f"{_FAILURES_IN_A_ROW} requests in a row failed; the last said: {error}"
-                raise WorldstepError(f"{self._name}: {cause}") from None
+                raise WorldstepError(f"{self._address.name}: {cause}") from None
             raise
         self._failures = 0
-        files.write_bytes(path, orjson.dumps(reply._asdict()))
-        self._count(
-            sent=1, prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
-        )
+        if _is_final(body, reply):
+            stored = reply._asdict() | {"version": _CACHE_VERSION}
+            stored["finish_reason"] = "length" if stored.pop("is_cut_off") else "stop"
+            files.write_bytes(path, orjson.dumps(stored))
         return reply
 
-    def _send(self, body: Body) -> Reply:
-        import openai
+    def _answered(self, body: Body) -> Reply:
+        reply, error = self._exchange(body)
+        if self._truncation.confirms(body, reply.prompt_tokens, self._tokens_in):
+            raise PromptTruncated(
+                f"the server read only {reply.prompt_tokens:,} of the prompt's "
+                f"{fewest_tokens(body):,} or more tokens, and dropped its start; lower --shots, or "
+                "raise the server's context, which for Ollama is OLLAMA_CONTEXT_LENGTH",
+                reply,
+            )
+        if error:
+            raise RequestFailed(self._address.quoted(error), reply)
+        return reply
 
-        others = {name: value for name, value in body.items() if name not in ("model", "messages")}
+    def _tokens_in(self, body: Body) -> int:
+        return self._exchange(with_one_token(without(body, self._refused)))[0].prompt_tokens
+
+    def _exchange(self, body: Body) -> tuple[Reply, str | None]:
+        """Returns the reply, and the reason why it is no answer if there is one."""
+        completion, refused = self._posted(body)
         try:
-            done = self._client.chat.completions.create(
-                model=body["model"], messages=body["messages"], extra_body=others
-            )
-        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            state = (
-                f"refused the key in {KEY}" if self._key else f"needs a key, and {KEY} is not set"
-            )
-            raise WorldstepError(f"{self._name} {state} (status {error.status_code})") from None
-        except openai.APITimeoutError:
-            raise RequestFailed("it timed out; see --timeout") from None
-        except openai.APIConnectionError as error:
-            cause = self._told(error.__cause__)
-            if type(error.__cause__).__name__ != "ConnectError":
-                raise RequestFailed(f"the connection was dropped: {cause}") from None
-            raise WorldstepError(f"cannot connect to {self._name}: {cause}") from None
-        except openai.APIStatusError as error:
-            raise self._refusal(error, body["model"]) from None
-        except (openai.OpenAIError, ValueError) as error:
-            raise RequestFailed(f"the reply could not be read: {self._told(error)}") from None
-        try:
-            choice, usage = done.choices[0], done.usage
-            tokens = (usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else (0, 0)
-            text = text_of(choice.message.content)
+            choice = read_choice(completion["choices"][0])
         except (AttributeError, LookupError, TypeError):
-            raise RequestFailed(f"the reply is no chat completion: {self._told(done)}") from None
-        if choice.finish_reason in ("error", "content_filter"):
-            raise RequestFailed(f"the provider ended the reply with {choice.finish_reason!r}")
-        return Reply(self._without_key(text), choice.finish_reason, *tokens)
+            cause = f"the reply is no chat completion: {self._address.quoted(completion)}"
+            raise RequestFailed(cause) from None
+        tokens = token_counts(completion.get("usage"))
+        self._count(sent=1, prompt_tokens=tokens[0], completion_tokens=tokens[1])
+        text = self._address.without_secrets(choice.text)
+        return Reply(text, choice.cut_off, *tokens, refused), choice.error
 
-    def _refusal(self, error: Any, model: str) -> Exception:
-        message = error.body.get("message") if isinstance(error.body, dict) else None
-        said = f"status {error.status_code}: {self._told(message or error.message)}"
-        if error.status_code == 404 or error.code == "model_not_found":
-            cause = (
-                f"has no model {model!r}, or is not the API's address, which usually ends in /v1"
-            )
-            return WorldstepError(f"{self._name} {cause} ({said})")
-        if error.code in ("insufficient_quota", "unsupported_parameter", "unsupported_value"):
-            return WorldstepError(f"{self._name} would refuse every request ({said})")
-        return RequestFailed(said)
+    def _posted(self, body: Body) -> tuple[Any, tuple[str, ...]]:
+        client = self._connected()
+        while True:
+            refused = {name: each for name, each in self._refused.items() if name in body}
+            try:
+                return client.post(without(body, refused)), tuple(refused)
+            except FieldRefused as error:
+                if error.field in refused or error.field not in self.fallbacks.keys() & body.keys():
+                    raise
+                with self._lock:
+                    if error.field not in self._refused:
+                        log.info("The model refuses %s, so it is asked without.", error.field)
+                        self._refused = self._refused | {error.field: self.fallbacks[error.field]}
 
-    def _told(self, cause: object) -> str:
-        return " ".join(self._without_key(str(cause)).split())[:_LONGEST_CAUSE]
+    def _connected(self) -> "Client":
+        from worldstep.components.llm.client import Client  # It is slow to import.
 
-    def _without_key(self, text: str) -> str:
-        """Servers quote the key back. A short one is a placeholder, and may be an ordinary word."""
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        with self._lock:
+            if self._closed:
+                raise WorldstepError("stopped")
+            self._client = self._client or Client(self._address, self._timeout, self._retries)
+            return self._client
 
     def _count(self, **counts: int) -> None:
         with self._lock:
@@ -171,3 +175,9 @@ class DryEndpoint(Endpoint):
         size = sum(len(message["content"].encode()) for message in body["messages"])
         self._count(sent=1, prompt_tokens=size // _BYTES_IN_A_TOKEN)
         return Reply("")
+
+
+def _is_final(body: Body, reply: Reply) -> bool:
+    """A reply cut short of the request's limit ran out of the server's context, which may grow."""
+    limit = token_limit(body)
+    return not reply.is_cut_off or (limit is not None and reply.completion_tokens >= limit)

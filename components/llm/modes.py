@@ -1,11 +1,12 @@
 """Asks a language model about each turn of an episode, in one of three modes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from worldstep.components.llm.endpoint import Body, Reply, RequestFailed
-from worldstep.components.llm.prompts import Prompter, Question, Turn
+from worldstep.components.llm.exchange import Body, Reply, RequestFailed
+from worldstep.components.llm.form_replies import checked_form
+from worldstep.components.llm.prompts import Prompter, Question, Turn, turns_of
 from worldstep.components.llm.shots import Shots
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
@@ -22,8 +23,9 @@ class Outcome:
     state: str | None = None
     actions: list[str] | None = None
     replies: list[Reply] = field(default_factory=list)
-    status: str = "answered"  # or "unparsable", "illegal", "cut_off", "empty" or "failed"
-    error: str | None = None
+    status: str = "answered"  # or "unparsable", "illegal", "invalid", "cut_off" or "failed"
+    error: RequestFailed | None = None
+    fault: str = ""  # how an invalid form breaks the schema
 
 
 @dataclass(frozen=True)
@@ -41,46 +43,65 @@ class Asker:
         }
 
     def direct_bodies(self, episode: Episode) -> Iterator[Body]:
-        for count in range(1, len(episode.instructions) + 1):
-            yield self.body(episode, list(map(Turn, episode.instructions[:count])))
+        turns = turns_of(episode)
+        return (self.body(episode, turns[:count]) for count in range(1, len(turns) + 1))
 
-    def outcomes(self, episode: Episode, ask: Ask) -> Iterator[Outcome]:
-        """After a turn without an answer, the model goes on from the last state that it reached."""
+    def outcomes(
+        self, episode: Episode, ask: Ask, only: Container[int] | None = None
+    ) -> Iterator[Outcome | None]:
+        """After a turn without an answer, the model goes on from the last state that it reached.
+
+        In the direct mode, `only` may name the turns to ask about. The others yield None.
+        """
         mode, state, shown = self.prompter.mode, episode.state, list[Turn]()
         broken = None
-        for said in episode.instructions:
+        for number, turn in enumerate(turns_of(episode)):
+            if only is not None and number not in only:
+                shown.append(turn)
+                yield None
+                continue
             outcome = Outcome()
 
-            def reply(turn: Turn, outcome: Outcome = outcome) -> Reply:
-                outcome.replies.append(ask(self.body(episode, [*shown, turn])))
+            def reply(asked: Turn, outcome: Outcome = outcome) -> Reply:
+                outcome.replies.append(ask(self.body(episode, [*shown, asked])))
                 return outcome.replies[-1]
 
             try:
                 if broken:
                     raise RequestFailed(f"not asked, as an earlier turn failed ({broken})")
-                (self._act if mode == "acting" else self._answer)(outcome, reply, said, state)
+                (self._act if mode == "acting" else self._answer)(outcome, reply, turn, state)
             except RequestFailed as error:
-                outcome = Outcome(replies=outcome.replies, status="failed", error=str(error))
+                replies = [*outcome.replies, error.reply] if error.reply else outcome.replies
+                outcome = Outcome(replies=replies, status="failed", error=error)
                 broken = broken or (mode != "direct" and str(error))
-            state = state if outcome.state is None else outcome.state
-            shown.append(
-                Turn(said) if mode == "direct" else Turn(said, state, outcome.actions or ())
-            )
+            if mode != "direct":
+                state = state if outcome.state is None else outcome.state
+                turn = turn._replace(state=state, actions=outcome.actions or ())
+            shown.append(turn)
             yield outcome
 
-    def _answer(self, outcome: Outcome, reply: Callable[[Turn], Reply], said: str, _: str) -> None:
-        world, got = self.prompter.world, reply(Turn(said))
+    def _answer(
+        self, outcome: Outcome, reply: Callable[[Turn], Reply], turn: Turn, start: str
+    ) -> None:
+        world, schema, got = self.prompter.world, self.prompter.schema, reply(turn)
         if world.scored_by == "states":
             outcome.state = extract_state(world, got.text, got.is_cut_off)
         elif actions := extract_actions(world, got.text, got.is_cut_off):
             outcome.actions = actions.names
         if outcome.state is None and outcome.actions is None:
             outcome.status = _why_unread(got)
+        elif schema and outcome.state:
+            try:
+                outcome.state = checked_form(schema, outcome.state, start)
+            except InputError as error:
+                outcome.state, outcome.status, outcome.fault = None, "invalid", str(error)
 
-    def _act(self, outcome: Outcome, reply: Callable[[Turn], Reply], said: str, start: str) -> None:
+    def _act(
+        self, outcome: Outcome, reply: Callable[[Turn], Reply], turn: Turn, start: str
+    ) -> None:
         world, taken, state = with_rules(self.prompter.world), list[str](), start
         while len(taken) < world.max_actions:
-            got = reply(Turn(said, state, taken) if taken else Turn(said))
+            got = reply(turn._replace(state=state, actions=taken) if taken else turn)
             if (actions := extract_actions(world, got.text, got.is_cut_off)) is None:
                 outcome.status = _why_unread(got)
                 return
@@ -96,4 +117,4 @@ class Asker:
 
 
 def _why_unread(reply: Reply) -> str:
-    return "cut_off" if reply.is_cut_off else "unparsable" if reply.text.strip() else "empty"
+    return "cut_off" if reply.is_cut_off else "unparsable"

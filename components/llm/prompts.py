@@ -1,17 +1,23 @@
 """Turns a question about an episode into chat messages, through a template."""
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 import jinja2
 import jinja2.sandbox
 
+from worldstep.components.llm.state_format import TextFormat, is_empty
+from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
 from worldstep.data.formats.text import open_text
 from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.form.schema import FormField, Schema
 from worldstep.data.worlds.layout import Grid, Row
+from worldstep.data.worlds.registry import FORM
 
 Mode = Literal["direct", "recursive", "acting"]
 Messages = list[dict[str, str]]
@@ -27,6 +33,7 @@ class Turn(NamedTuple):
     instruction: str
     state: str | None = None
     actions: Sequence[str] = ()
+    assistant: str = ""  # what was said to the user before it
 
 
 class Question(NamedTuple):
@@ -36,22 +43,45 @@ class Question(NamedTuple):
     turns: list[Turn]
 
 
-class Prompter:
-    """Writes the prompts of one world and mode. `template` is a version, or a file's path."""
+def turns_of(episode: Episode) -> list[Turn]:
+    pairs = zip_longest(episode.instructions, episode.assistant, fillvalue="")
+    return [Turn(said, assistant=before) for said, before in pairs]
 
-    def __init__(self, world: BaseWorld, mode: Mode, template: str = VERSION) -> None:
+
+class Prompter:
+    """Writes the prompts of one world and mode.
+
+    Args:
+        world: The episodes' world.
+        mode: What the model sees of earlier turns.
+        template: A version, or a file's path.
+        schema: The fields of a form, if they are known.
+        text_format: How text states are written, to show when an episode's first state is empty.
+    """
+
+    def __init__(
+        self,
+        world: BaseWorld,
+        mode: Mode,
+        template: str = VERSION,
+        schema: Schema | None = None,
+        text_format: TextFormat | None = None,
+    ) -> None:
         if mode == "recursive" and world.scored_by == "actions":
             raise InputError(f"{world.name} is scored by its actions; use --mode direct or acting")
         if mode == "acting" and not isinstance(world, World):
             raise InputError(f"{world.name} has no actions; use --mode direct or recursive")
-        self.world, self.mode, self.version = world, mode, template
+        self.world, self.mode, self.schema, self._text_format = world, mode, schema, text_format
+        own = f"form-{VERSION}" if world is FORM else VERSION
+        self.version = own + "+format" * (text_format is not None)
         self.answers = "actions" if mode == "acting" else world.scored_by
         loader = jinja2.PackageLoader(__package__ or "")
         environment = jinja2.sandbox.SandboxedEnvironment(
             loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True
         )
-        self._built_in = self._template = environment.get_template(f"{VERSION}.jinja")
-        if template != VERSION:
+        environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+        self._built_in = self._template = environment.get_template(f"{own}.jinja")
+        if template not in (VERSION, own, self.version):
             with open_text(template) as file:
                 source = "\n".join(line.rstrip("\r\n") for _, line in file.lines())
             digest = hashlib.sha256(source.encode()).hexdigest()[:12]
@@ -61,6 +91,7 @@ class Prompter:
             except jinja2.TemplateSyntaxError as error:
                 raise InputError(f"{template}, line {error.lineno}: {error.message}") from None
         self._shared = {"world": _declarations(world), "mode": mode, "answers": self.answers}
+        self._shared["fields"] = [_described(field) for field in schema.fields] if schema else []
 
     def messages(self, question: Question, shots: Sequence[tuple[Question, str]] = ()) -> Messages:
         """Returns the system message, each shot as a question and its answer, and the question."""
@@ -75,6 +106,7 @@ class Prompter:
         """A user's template replaces the blocks that it has. One without any is the question."""
         said = [turn.instruction for turn in question.turns]
         values = self._shared | question._asdict() | {"instructions": said} | more
+        values["format"] = self._text_format if is_empty(question.state) else None
         try:
             if name == "question" and not self._template.blocks:
                 return self._template.render(values).strip()
@@ -85,6 +117,15 @@ class Prompter:
             raise InputError(
                 f"the template {self.version} fails: {error}. It has {known}"
             ) from None
+
+
+def _described(field: FormField) -> dict[str, Any]:
+    """`expected` is for messages, and lists only the first few of many values."""
+    holds, values = field.expected(), [json.dumps(v, ensure_ascii=False) for v in field.values]
+    if not all(value in holds for value in values):
+        holds += f" (all the values: {', '.join(values)})"
+    words = " ".join(field.description.split())
+    return {"path": field.path, "holds": holds, "description": words, "nested": "." in field.path}
 
 
 def _declarations(world: BaseWorld) -> dict[str, Any]:

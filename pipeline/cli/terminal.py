@@ -114,10 +114,14 @@ def reporting(verbose: bool) -> Iterator[TextIO]:
 def write_lines(stream: TextIO, items: Iterable[dict[str, Any]], flush: bool = False) -> None:
     """Writes one line of JSON for each item. `flush` sends each line on as soon as it is made."""
     for item in items:
-        line = orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE)
-        if not line.isascii() or b"\x7f" in line:
-            line = _UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], line)
-        stream.buffer.write(line)
+        stream.buffer.write(json_line(item))
         if flush:
             stream.flush()
     stream.flush()
+
+
+def json_line(item: dict[str, Any]) -> bytes:
+    line = orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE)
+    if line.isascii() and b"\x7f" not in line:
+        return line
+    return _UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], line)

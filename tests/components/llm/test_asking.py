@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from chat_server import chat_server, completion, error
@@ -14,7 +15,9 @@ from command import cli
 from toy import write_lines
 
 from worldstep import Episode, InputError, WorldstepError, get_world
-from worldstep.components.llm.endpoint import Endpoint, Reply
+from worldstep.components.llm import batches
+from worldstep.components.llm.endpoint import Endpoint
+from worldstep.components.llm.exchange import Reply
 from worldstep.components.llm.modes import Asker
 from worldstep.components.llm.prompts import Prompter
 from worldstep.components.llm.running import Evaluation
@@ -58,11 +61,11 @@ def knowing(question):
 
 
 def test_direct_shows_the_first_state_and_the_instructions_so_far():
-    outcomes, asked = scripted("direct", "<answer>1:B 2:c</answer>", "no idea", "")
+    outcomes, asked = scripted("direct", "<answer>1:B 2:c</answer>", "no idea", "1:4")
     assert [(o.state, o.status) for o in outcomes] == [
         ("1:1 2:2", "answered"),
         (None, "unparsable"),
-        (None, "empty"),
+        ("1:4", "answered"),
     ]
     assert asked[1] == (
         "First state: 1:0 2:1 3:2 4:3\nInstruction 1: drop the first\nInstruction 2: swap the ends"
@@ -107,6 +110,40 @@ def test_a_users_world_is_described_from_its_declarations():
         assert part in system
 
 
+def test_an_empty_text_state_is_explained_without_the_asked_episodes_labels(tmp_path):
+    def system_messages():
+        result = cli("prompts", "dev.jsonl", "--model", "m", cwd=tmp_path)
+        assert "figs: 27" not in result.stdout.splitlines()[0]
+        lines = map(json.loads, result.stdout.splitlines())
+        return [line["body"]["messages"][0]["content"] for line in lines]
+
+    first = Episode("a", "text", "", ["add figs"], ["figs: 27"])
+    second = Episode("b", "text", "figs: 27", ["add limes"], ["figs: 27; limes: 1"])
+    write_lines(tmp_path / "dev.jsonl", [first.to_json(), second.to_json()])
+    empty, other = system_messages()
+    assert "like this:\nfigs: VALUE\n" in empty
+    assert "like this" not in other
+    solved = Episode("t", "text", "", ["two pears, a kiwi"], ["pears: 2 | kiwis: 1"])
+    write_lines(tmp_path / "train.jsonl", [first.to_json(), solved.to_json()])
+    assert "like this:\npears: 2 | kiwis: 1\n" in system_messages()[0]
+
+
+def test_batches_stay_within_the_limits(monkeypatch, tmp_path):
+    def written(lines):
+        return [Path(path).read_bytes() for path in batches.write_batches(lines, str(tmp_path))]
+
+    monkeypatch.setattr(batches, "MAX_REQUESTS", 3)
+    monkeypatch.setattr(batches, "MAX_BYTES", 8)
+    short, long = b"a\n", b"bcde\n"
+    assert written([short] * 5 + [long, short, long]) == [short * 3, short * 2, long + short, long]
+    assert written([short] * 3) == [short * 3]
+    assert [path.name for path in tmp_path.glob("batch*")] == ["batch-001.jsonl"]
+    assert batches.one_batch([long, short], 2) == [long, short]
+    for lines in ([short] * 4, [long] * 2):
+        with pytest.raises(InputError, match=r"do not fit in one batch.*--out DIR"):
+            batches.one_batch(lines, len(lines))
+
+
 def test_a_template_replaces_the_question_or_its_own_blocks(tmp_path):
     def messages(source):
         (tmp_path / "mine.jinja").write_text(source, "utf-8-sig")
@@ -146,6 +183,11 @@ def test_shots_come_from_train_by_seed_and_never_from_the_asked_episode(tmp_path
     [
         (error(401, f"Incorrect API key provided: {KEY}", "invalid_api_key"), "refused the key"),
         (error(404, f"The model `m` does not exist for {KEY}", "model_not_found"), "no model 'm'"),
+        (
+            error(403, "Project `p` does not have access to model `m`", "model_not_found"),
+            "no model 'm' .*Project `p`",
+        ),
+        (error(403, "Country not supported"), r"refused access \(status 403: Country not"),
         (error(429, "You exceeded your quota", "insufficient_quota"), "refuse every request"),
         (error(500, "down"), "20 requests in a row failed"),
     ],
@@ -171,9 +213,9 @@ def test_cut_off_empty_and_failed_turns_each_have_their_outcome():
     answers = [completion("<answer>1:1 2:2", "length"), completion(None), error(400, "too long")]
     with chat_server(lambda question: answers[question.count("Instruction") - 1]) as server:
         (line,) = evaluate(server.url)
-    assert line["outcomes"] == ["cut_off", "empty", "failed"]
+    assert line["outcomes"] == ["cut_off", "failed", "failed"]
     assert line["states"] == [None] * 3
-    assert line["errors"] == [None, None, "status 400: too long"]
+    assert line["errors"] == [None, "the reply is empty", "status 400: too long"]
 
 
 def test_scattered_failures_stay_scattered_on_a_repeat():
@@ -255,7 +297,8 @@ def test_a_killed_run_repeats_no_finished_request(tmp_path):
     assert [json.loads(line)["id"] for line in result.stdout.splitlines()] == list("0123")
     assert len(server.bodies) == 13  # Only the one in flight was sent twice.
 
-    batch = cli("prompts", "dev.jsonl", "--model", "m", cwd=tmp_path).stdout.splitlines()
+    written = cli("prompts", "dev.jsonl", "--model", "m", "--out", "all", cwd=tmp_path).stdout
+    batch = (tmp_path / written.strip()).read_text().splitlines()
     assert all(json.loads(line)["body"] in server.bodies for line in batch)
     assert len({json.loads(line)["custom_id"] for line in batch}) == 12
 
