@@ -1,11 +1,11 @@
 """The episode that every reader and generator yields, and a model's prediction for it."""
 
-import json
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
 from worldstep.data.errors import InputError, excerpt
+from worldstep.data.worlds.form import forms
 
 NO_STATE = "?"
 SYNTHETIC = "synthetic"
@@ -29,6 +29,7 @@ class Episode:
         assistant: What the assistant said before each instruction, or nothing at all.
         spellings: For each turn, every right spelling of a form's value by the path of its field,
             or nothing at all.
+        split: The split that a `split` key or column put it in, if any.
     """
 
     id: str
@@ -41,6 +42,7 @@ class Episode:
     origin: str = field(default="", compare=False, repr=False)  # "FILE, line N", for messages
     assistant: list[str] = field(default_factory=list)
     spellings: list[dict[str, list[str]]] = field(default_factory=list)
+    split: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "state", _as_text(self.state))
@@ -59,6 +61,11 @@ class Episode:
                 object.__setattr__(self, name, [None] * turns)
         if any(isinstance(state, dict) for state in self.states):
             object.__setattr__(self, "states", list(map(_as_text, self.states)))
+        if self.spellings:
+            # They give a state away, so a turn that loses its label loses them too.
+            turn_by_turn = zip(self.spellings, self.states, strict=True)
+            kept = [{} if state is None else each for each, state in turn_by_turn]
+            object.__setattr__(self, "spellings", kept if any(kept) else [])
 
     @property
     def place(self) -> str:
@@ -68,7 +75,10 @@ class Episode:
     def to_json(self) -> dict[str, Any]:
         """Returns the episode as one line of an episodes file holds it."""
         first, *later = map(self._as_written, (self.state, *self.states))
-        fields: dict[str, Any] = {"id": self.id, "world": self.world, "state": first}
+        fields: dict[str, Any] = {"id": self.id, "world": self.world}
+        if self.split:
+            fields["split"] = self.split
+        fields["state"] = first
         if self.assistant:
             fields["assistant"] = self.assistant
         fields["instructions"] = self.instructions
@@ -85,7 +95,7 @@ class Episode:
     def _as_written(self, state: str | None) -> Any:
         if self.world != FORM_WORLD or state is None:
             return state
-        return json.loads(state or "{}")
+        return forms.loads(state or "{}")
 
     def _repr_html_(self) -> str:
         return _as_html(self, self.instructions, self.states, self.actions)
@@ -139,9 +149,7 @@ class Prediction:
 
 
 def _as_text(state: Any) -> Any:
-    if not isinstance(state, dict):
-        return state
-    return json.dumps(state, ensure_ascii=False, sort_keys=True)
+    return forms.dumps(state) if isinstance(state, dict) else state
 
 
 def _as_html(episode: Episode, *turns: Any) -> str:

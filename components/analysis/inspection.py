@@ -27,15 +27,17 @@ def inspect(path: str | os.PathLike[str], world: str | None = None) -> dict[str,
 
     Returns:
         For each world, each split's counts, lengths and faults, and the overlap between splits.
+        `unused` lists the keys and columns that were not read.
     """
     path, wanted = os.fspath(path), get_world(world) if world else None
     taken, passed_over = _files(path, wanted)
     statistics: dict[str, dict[str, SplitStatistics]] = defaultdict(dict)
     holder: dict[tuple[str, str], str] = {}
-    for paths, name in taken:
-        file = paths[0]
+    unused: set[str] = set()
+    for paths, name, is_picked in taken:
+        file, only = paths[0], name if is_picked else None
         log.info("Reading %s.", ", ".join(paths))
-        for named, episode in stream_splits(paths, wanted):
+        for named, episode in stream_splits(paths, wanted, only=only, unused=unused):
             split, splits = usual_name(named) if named else str(name), statistics[episode.world]
             if (other := holder.setdefault((episode.world, split), file)) != file:
                 raise InputError(f"{other} and {file} are both the {split} split; inspect one")
@@ -49,7 +51,7 @@ def inspect(path: str | os.PathLike[str], world: str | None = None) -> dict[str,
         }
         for name, splits in statistics.items()
     }
-    return {"worlds": worlds, "passed_over": passed_over}
+    return {"worlds": worlds, "passed_over": passed_over, "unused": sorted(unused)}
 
 
 def _files(path: str, world: BaseWorld | None) -> Found:

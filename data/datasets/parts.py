@@ -1,7 +1,7 @@
 """The parts of a dataset that workers read independently, each as chunks of episodes."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from worldstep.data.formats.detect import stream_splits
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.records.replay import chunked
 from worldstep.data.records.supervision import stable_hash
+from worldstep.data.utils.progress import log
 from worldstep.data.worlds.layout import HEADINGS
 from worldstep.data.worlds.registry import get_world
 
@@ -39,6 +40,7 @@ class FilePart:
     dataset: str
     world: str
     split: str  # for episodes whose file does not name one
+    is_picked: bool = False  # if set, the files mark several splits, and only `split` is taken
     fold_seed: int | None = None  # if set, a dev fold is taken from train
     moved: int = 0  # episodes of the few-shot split that go to train instead
     shot_seed: int = 0
@@ -48,7 +50,8 @@ class FilePart:
     readers: int = 1
 
     def chunks(self) -> Iterator[Chunk]:
-        named = stream_splits(self.paths, get_world(self.world), self._is_own)
+        unused: set[str] = set()
+        named = self.episodes(self._is_own, unused)
         pool, word = dataset_spec(self.dataset).few_shot or ("", "")
         seen: set[str] = set()
         for name, pairs in groupby(named, lambda pair: pair[0] or self.split):
@@ -69,6 +72,14 @@ class FilePart:
                     yield from self._folded(Chunk(name, number, kept))
         if self.moved and pool not in seen and not self.reader:
             raise located(self.paths[0], f"data.shots needs an {pool} split to draw from")
+        if unused and not self.reader:
+            log.info("Not used in %s: %s.", " and ".join(sorted(seen)), ", ".join(sorted(unused)))
+
+    def episodes(
+        self, wanted: Callable[[int], bool] | None = None, unused: set[str] | None = None
+    ) -> Iterator[tuple[str | None, Episode]]:
+        only = self.split if self.is_picked else None
+        return stream_splits(self.paths, get_world(self.world), wanted, only=only, unused=unused)
 
     def _headed(self, episode: Episode, split: str, place: int) -> Episode:
         set_heading = dataset_spec(self.dataset).set_heading
@@ -80,8 +91,7 @@ class FilePart:
         return position // CHUNK_EPISODES % self.readers == self.reader
 
     def _draw_shots(self, pool: str) -> set[int]:
-        named = stream_splits(self.paths, get_world(self.world))
-        count = sum((split or self.split) == pool for split, _ in named)
+        count = sum((split or self.split) == pool for split, _ in self.episodes())
         if self.moved >= count:
             cause = f"{pool} has {count:,} examples, too few for {self.moved + 1:,} shots"
             raise located(self.paths[0], cause)

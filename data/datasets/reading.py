@@ -19,7 +19,7 @@ from worldstep.data.worlds.registry import get_world
 def read(
     path: str | os.PathLike[str], split: str | None = None, world: str | None = None
 ) -> list[Episode]:
-    """Returns the episodes of a SCONE, gSCAN or worldstep file, in order.
+    """Returns the episodes of a file in any supported format, in order.
 
     Args:
         path: A file, or a dataset's folder.
@@ -36,14 +36,18 @@ def stream(
     *,
     labels: bool = True,
     for_scoring: bool = False,
+    every_split: bool = False,
+    unused: set[str] | None = None,
 ) -> Iterator[Episode]:
     """Yields one split's episodes in order, with the states that their actions imply.
 
-    `for_scoring` saves the time of finding states in a world that is scored by its actions.
+    `for_scoring` saves the time of finding states in a world that is scored by its actions. With
+    `every_split`, a file whose examples mark several splits needs no choice among them. `unused`
+    is given the keys and columns that were not read.
     """
     paths, inner_split = _locate(path, split, world)
-    reading = Reading(world, labels)
-    episodes = stream_split(paths, inner_split, reading)
+    reading = Reading(world, labels, unused=set() if unused is None else unused)
+    episodes = stream_split(paths, inner_split, reading, every_split)
     episodes = chain([next(episodes)], episodes)  # the first episode settles the world
     assert reading.world is not None
     if not labels or (for_scoring and reading.world.scored_by == "actions"):
@@ -73,4 +77,4 @@ def _locate(
     if len(named) > 1:
         one, other = named[0].paths[0], named[1].paths[0]
         raise InputError(f"{one} and {other} are both the {split} split; name one, or give --world")
-    return named[0].paths, None if named[0].split else split
+    return named[0].paths, split if named[0].is_picked or not named[0].split else None

@@ -11,10 +11,10 @@ from worldstep.data.datasets.parts import (
     Part,
 )
 from worldstep.data.datasets.registry import dataset_spec, generated
-from worldstep.data.datasets.split_files import find_split_files
+from worldstep.data.datasets.split_files import Found, SplitFiles, by_marks, find_split_files
 from worldstep.data.episode import SYNTHETIC
 from worldstep.data.errors import InputError
-from worldstep.data.formats.detect import has_splits, stream_splits
+from worldstep.data.formats.detect import is_bundle
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.records.supervision import stable_hash
 from worldstep.data.utils import files
@@ -79,7 +79,7 @@ class Source:
     def check_beginnings(self) -> None:
         """Reads each file's first episode, so that a wrong file is refused at once."""
         for part in self.taken:
-            next(stream_splits(part.paths, get_world(part.world)))
+            next(part.episodes())
 
     def with_dev_fold(self) -> "Source":
         return replace(self, taken=[replace(p, fold_seed=self.config.seed) for p in self.taken])
@@ -122,7 +122,7 @@ def find_source(dataset: str, world: str, config: DataConfig) -> Source:
     if config.shots == 0:
         return replace(source, taken=[replace(part, without_shots=True) for part in source.taken])
     pool = spec.few_shot.split
-    holders = [p for p in source.taken if p.split == pool or has_splits(p.paths[0])]
+    holders = [p for p in source.taken if p.split == pool or is_bundle(p.paths[0])]
     if not holders:
         raise InputError(f"{config.path}: data.shots needs an {pool} split to draw from")
     drawing = {p: replace(p, moved=config.shots - 1, shot_seed=config.seed) for p in holders}
@@ -131,7 +131,7 @@ def find_source(dataset: str, world: str, config: DataConfig) -> Source:
 
 def _is_synthetic(source: Source) -> bool:
     train = next(part for part in source.taken if part.split == "train")
-    _, first = next(stream_splits(train.paths, get_world(train.world)))
+    _, first = next(train.episodes())
     return first.tags.get("source") == SYNTHETIC
 
 
@@ -139,19 +139,23 @@ def _find_files(dataset: str, world: str, config: DataConfig) -> Source:
     path = config.path
     if path is None:
         return Source(dataset, config)
-    if not files.is_folder(path):
-        lone = Source(dataset, config, [FilePart((path,), dataset, world, "train")])
-        return lone if has_splits(path) else lone.with_dev_fold()
-
     name, spec = get_world(world).name, dataset_spec(dataset)
     prefer = spec.folder_names if name == spec.world else (name,)
-    found = find_split_files(path, get_world(world), prefer)
-    parts = [FilePart(each.paths, dataset, world, each.split or "train") for each in found.splits]
+    if is_folder := files.is_folder(path):
+        found = find_split_files(path, get_world(world), prefer)
+    else:
+        found = Found(by_marks(SplitFiles((path,), None if is_bundle(path) else "train")), [])
+    parts = [
+        FilePart(each.paths, dataset, world, each.split or "train", each.is_picked)
+        for each in found.splits
+    ]
     holders: dict[str, str] = {}
     for part in parts:
         if (other := holders.setdefault(part.split, part.paths[0])) != part.paths[0]:
             both = f"{other} and {part.paths[0]} are both the {part.split} split"
             raise InputError(f"{both}; give the file or the folder that you mean")
+    if "train" not in holders and not is_folder:
+        raise InputError(f"{path}: no example's split is train; it has {', '.join(holders)}")
     if "train" not in holders:
         expected = f"train.*, {name}-train.* or train_sequences.json"
         raise InputError(f"{path}: no train split here; expected a file named {expected}")

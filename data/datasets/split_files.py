@@ -16,7 +16,7 @@ from worldstep.data.datasets.split_names import (
     usual_name,
 )
 from worldstep.data.errors import InputError
-from worldstep.data.formats.detect import has_splits, stream_splits
+from worldstep.data.formats.detect import has_marks, is_bundle, marked_splits, stream_splits
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
@@ -24,6 +24,8 @@ from worldstep.data.worlds.registry import BUILT_IN
 
 _DATA_SUFFIXES = (".tsv", ".csv", ".json", ".jsonl", ".gz")
 _NEVER_DATA = (".py", ".sh", ".log", ".md", ".bak", ".orig", "~", ".lock", ".md5", ".sha256")
+_DESCRIPTIONS = ("schema.json", "dialog_acts.json", "ontology.json")  # they lie beside the data
+_DIALOGUES = re.compile(r"dialogues_\d+\.json(\.gz)?")  # as SGD names a split's shards
 _DEEPEST = 2  # folders below the one that was named
 
 
@@ -32,6 +34,7 @@ class SplitFiles(NamedTuple):
 
     paths: tuple[str, ...]
     split: str | None  # None if the file names its own splits
+    is_picked: bool = False  # whether a `split` key or column picks it out of the files
 
 
 class Found(NamedTuple):
@@ -49,6 +52,12 @@ def find_split_files(folder: str, world: BaseWorld | None, prefer: Sequence[str]
     used = [os.path.relpath(path, folder) for found in splits for path in found.paths]
     unused = set(_names(folder)) - {path.split(os.sep)[0] for path in used}
     return Found(splits, sorted(unused))
+
+
+def by_marks(found: SplitFiles) -> list[SplitFiles]:
+    """A `split` key or column defines the splits of its files, whatever their names say."""
+    marked = marked_splits(found.paths)
+    return [SplitFiles(found.paths, split, is_picked=True) for split in marked] or [found]
 
 
 def split_of_file(path: str, world: BaseWorld | None) -> str | None:
@@ -76,7 +85,11 @@ def _search(
 
 def _splits_in(folder: str, world: BaseWorld | None) -> list[SplitFiles]:
     paths = _data_files(folder)
-    bundles = [path for path in paths if _is_bundle(path)]
+    if shards := [path for path in paths if _DIALOGUES.fullmatch(os.path.basename(path))]:
+        split = usual_name(os.path.basename(os.path.abspath(folder)))
+        ordered = tuple(sorted(shards, key=_by_number))
+        return by_marks(SplitFiles(ordered, split if split in USUAL_SPLITS else "train"))
+    bundles = [path for path in paths if _is_bundle(path, world)]
     groups = _by_name([path for path in paths if path not in bundles], world)
     for name in _names(folder):  # a split may be a folder of shards
         inner, key = os.path.join(folder, name), ("", usual_name(name))
@@ -90,9 +103,11 @@ def _splits_in(folder: str, world: BaseWorld | None) -> list[SplitFiles]:
         # Passing over a broken train or test file would hide it, so reading it must fail later.
         needed = split in USUAL_SPLITS and not bundles
         if chosen := _choose(split, rivals, world, needed):
-            found.append(SplitFiles(chosen, split))
+            named = SplitFiles(chosen, split)
+            found += by_marks(named) if _is_marked(chosen[0]) else [named]
     if bundles and not any(files_of.split == "train" for files_of in found):
-        return [SplitFiles((path,), split_of_folder(path)) for path in bundles]
+        held = [x for path in bundles for x in by_marks(SplitFiles((path,), split_of_folder(path)))]
+        return held + found if all(each.is_picked for each in held) else held
     return sorted(found)
 
 
@@ -163,7 +178,7 @@ def _names(folder: str) -> list[str]:
 
 
 def _data_files(folder: str) -> list[str]:
-    paths = [os.path.join(folder, name) for name in _names(folder)]
+    paths = [os.path.join(folder, name) for name in _names(folder) if name not in _DESCRIPTIONS]
     return [p for p in paths if not files.is_folder(p) and not p.lower().endswith(_NEVER_DATA)]
 
 
@@ -181,11 +196,24 @@ def _world_names(world: BaseWorld | None) -> list[str]:
     return [world.name] if world else list(BUILT_IN)
 
 
-def _is_bundle(path: str) -> bool:
+def _is_bundle(path: str, world: BaseWorld | None) -> bool:
+    """Whether a file holds splits that its name does not give, as `all.jsonl` may."""
     try:
-        return has_splits(path)
+        if is_bundle(path):
+            return True
     except InputError:
         return False
+    name = split_of_file(path, world)
+    if name in USUAL_SPLITS or not _is_marked(path) or _fault(path, world):
+        return False
+    return marked_splits([path]) != [name]
+
+
+def _is_marked(path: str) -> bool:
+    try:
+        return has_marks(path)
+    except InputError:
+        return False  # The fault is reported when the file is read.
 
 
 def _fault(path: str, world: BaseWorld | None) -> InputError | None:

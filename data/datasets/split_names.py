@@ -33,7 +33,7 @@ USUAL_SPLITS = (*SELECTING_SPLITS, *(SPLIT_LETTERS | RELATION_NUMERALS), *REASCA
 REASCAN_FOLDER = "reascan-compositional"
 SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_]*")
 
-_SYNONYMS = dict.fromkeys(("validation", "valid", "val", "development"), "dev") | {
+_SYNONYMS = dict.fromkeys(("validation", "valid", "val", "validate", "development"), "dev") | {
     "training": "train"
 }
 _SHARD = re.compile(
@@ -82,7 +82,7 @@ def loose_name(name: str, worlds: Iterable[str]) -> FileName | None:
 
     A variant such as `alchemy-train-orig.tsv` gives None.
     """
-    name, shard, shards = name.lower(), None, None
+    name, shard, shards = re.sub(r"^woz_([a-z]+)_en\.", r"\1.", name.lower()), None, None
     if numbered := _SHARD.search(name):
         shard = int(numbered[1] or numbered[3] or numbered[4])
         shards = int(numbered[2]) if numbered[2] else None

@@ -1,39 +1,90 @@
-"""Reads worldstep's own format, in which an episode is a JSON object."""
+"""Reads worldstep's own format, in which an episode is a JSON object, or a row that holds lists."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt, unknown
-from worldstep.data.formats.fields import Reading, optional, required
-from worldstep.data.worlds.registry import BY_NAME, TEXT
+from worldstep.data.formats.chat_log import with_final_state
+from worldstep.data.formats.conversation import conversation, speech
+from worldstep.data.formats.fields import Reading, is_only_text, literal, optional, required
+from worldstep.data.formats.tables import Header, table_objects
+from worldstep.data.formats.text import TextFile
+from worldstep.data.worlds.registry import BY_NAME, FORM, TEXT
 
-# Text that starts so is taken for a mistyped state of another world, unless the world is named.
-_SLOTS = re.compile(r"\s*(\d+:|grid:\d)", re.IGNORECASE)
+_KEYS = {"id", "world", "state", "assistant", "instructions", "states", "tags"}
+_COLUMNS_OF_LISTS = {"situation", "utterances", "instructions", "messages"}
 
 
 def parse_episode(fields: dict[str, Any], reading: Reading) -> Episode:
+    _settle_world(fields, reading)
+    instructions = required(fields, "instructions", list)
+    assistant, tags = optional(fields, "assistant", list), optional(fields, "tags", dict)
+    states = optional(fields, "states", list) if reading.labels else []
+    if reading.world is FORM:
+        reading.uses(fields, _KEYS | {"final_state", "spellings"})
+        if reading.labels:
+            given = states or [None] * len(instructions)
+            states = with_final_state(given, fields.get("final_state"))
+        return conversation(
+            reading,
+            fields.get("id"),
+            instructions,
+            assistant,
+            states,
+            first_state=fields.get("state"),
+            spellings=optional(fields, "spellings", list) if reading.labels else [],
+            tags=tags,
+        )
+    reading.uses(fields, _KEYS if reading.world is TEXT else _KEYS | {"actions"})
+    actions = optional(fields, "actions", list) if reading.labels else []
+    state = required(fields, "state", str)
+    episode = reading.episode(fields.get("id"), state, instructions, states, actions, tags)
+    if not assistant:
+        return episode
+    return replace(episode, assistant=[speech(text, "the assistant's turn") for text in assistant])
+
+
+def holds_lists(names: list[str], head: str) -> bool:
+    has_a_list = not _COLUMNS_OF_LISTS.isdisjoint(map(str.lower, names))
+    return has_a_list and len(names) > 1 and re.search(r"[\[{]", head) is not None
+
+
+def row_objects(
+    file: TextFile, header: Header, reading: Reading
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yields the objects of a table with a row for each example, as pandas saves JSON lines."""
+    for line, fields in table_objects(file, header, lambda name: name in ("id", "state")):
+        fields.pop("", None)  # pandas' index
+        # A table cannot tell an object from text that holds JSON, so the rest of the row does.
+        later = fields["states"] if isinstance(fields.get("states"), list) else []
+        is_text = reading.world is TEXT or str(fields.get("world")).lower() == TEXT.name
+        if not (is_text or any(isinstance(state, str) for state in later)):
+            if isinstance(first := literal(fields.get("state", "")), dict):
+                fields["state"] = first
+        yield line, fields
+
+
+def _settle_world(fields: dict[str, Any], reading: Reading) -> None:
     name = optional(fields, "world", str).strip()
     if name.lower() in BY_NAME:
-        reading.expect(BY_NAME[name.lower()])
-    elif name and reading.world is None:
+        # Text states can be read as forms, if that is asked for.
+        if not (reading.world is FORM and name.lower() == TEXT.name):
+            reading.expect(BY_NAME[name.lower()])
+        return
+    if name and reading.world is None:
         # A module that a data file names is never imported: only the user names code to run.
         raise InputError(f"{unknown('world', name, BY_NAME)} (for your own, give --world)")
-    elif name and reading.world and name != reading.world.name:
+    if name and reading.world and name != reading.world.name:
         raise InputError(f"the world is {excerpt(name)}, where {reading.world.name!r} is expected")
-    elif reading.world is None and _is_only_text(fields):
-        reading.expect(TEXT)
-    return reading.episode(
-        fields.get("id"),
-        required(fields, "state", str),
-        required(fields, "instructions", list),
-        optional(fields, "states", list) if reading.labels else [],
-        optional(fields, "actions", list) if reading.labels else [],
-        optional(fields, "tags", dict),
-    )
-
-
-def _is_only_text(fields: dict[str, Any]) -> bool:
     later = fields["states"] if isinstance(fields.get("states"), list) else []
-    texts = [text for text in (fields.get("state"), *later) if isinstance(text, str)]
-    return any(text.strip(" ?") for text in texts) and not any(map(_SLOTS.match, texts))
+    states = [fields.get("state"), *later, fields.get("final_state")]
+    texts = [state for state in states if isinstance(state, str)]
+    if any(isinstance(state, dict) for state in states) or not (texts or reading.world):
+        reading.expect(FORM)
+    elif (
+        reading.world is None and is_only_text(texts) and not any(optional(fields, "actions", list))
+    ):
+        reading.expect(TEXT)

@@ -3,8 +3,9 @@
 import ast
 import contextlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from itertools import accumulate
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -12,13 +13,24 @@ import orjson
 
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.utils.limits import MAX_ACTIONS, MAX_TURNS, MAX_WORDS, at_most, count_words
+from worldstep.data.utils.limits import (
+    MAX_ACTIONS,
+    MAX_NESTING,
+    MAX_TURNS,
+    MAX_WORDS,
+    at_most,
+    count_words,
+)
 from worldstep.data.worlds.base import BaseWorld, World
-from worldstep.data.worlds.registry import BUILT_IN
+from worldstep.data.worlds.registry import BUILT_IN, FORM, TEXT
 
 T = TypeVar("T")
 
 _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
+# Text that starts so is taken for a mistyped state of another world, unless the world is named.
+_SLOTS = re.compile(r"\s*(\d+:|grid:\d)", re.IGNORECASE)
+_QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.)*'? """, re.VERBOSE)
+_MOST_UNUSED = 100  # A file whose keys are data would otherwise list them all.
 
 
 @dataclass
@@ -29,6 +41,14 @@ class Reading:
     labels: bool  # False leaves gold states and actions unread
     origin: str = ""
     position: int = 0  # in the split: the id of an example that has none
+    unused: set[str] = field(default_factory=set)  # keys, columns and whatever else was not read
+    is_trial: bool = False  # True if the example will be parsed again, so no warning is due
+
+    def uses(self, fields: dict[str, Any], keys: Set[str], prefix: str = "") -> None:
+        """Notes the object's other keys, unless they hold nothing."""
+        if len(self.unused) < _MOST_UNUSED:
+            others = fields.keys() - keys
+            self.unused.update(prefix + key for key in others if fields[key] not in (None, "", []))
 
     def world_of(self, states: Sequence[str]) -> BaseWorld:
         self.world = self.world or detect_world(states)
@@ -36,7 +56,11 @@ class Reading:
 
     def expect(self, world: BaseWorld) -> BaseWorld:
         if self.world is not None and self.world.name != world.name:
-            raise InputError(f"this is a {world.name} episode, where {self.world.name} is expected")
+            cause = f"this is a {world.name} episode, where {self.world.name} is expected"
+            is_a_form = world is FORM and self.world is TEXT
+            raise InputError(
+                f"{cause}; `worldstep run form` trains on forms" if is_a_form else cause
+            )
         self.world = self.world or world
         return self.world
 
@@ -97,6 +121,10 @@ def is_state(world: BaseWorld, text: str) -> bool:
     return True
 
 
+def is_only_text(states: Sequence[str]) -> bool:
+    return not any(map(_SLOTS.match, states))
+
+
 def detect_world(states: Sequence[str]) -> BaseWorld:
     """Returns the built-in world in which most of these states parse."""
     written = [text for text in states if text.strip()] or states
@@ -151,7 +179,7 @@ def literal(text: str) -> Any:
 
     A trip through a CSV file leaves lists in this form.
     """
-    if not text.lstrip().startswith(("[", "{")):
+    if not text.lstrip().startswith(("[", "{")) or is_too_deep(text):
         return text
     with contextlib.suppress(ValueError):
         return orjson.loads(text)
@@ -161,6 +189,16 @@ def literal(text: str) -> Any:
         return orjson.loads(orjson.dumps(ast.literal_eval(source), default=bytes.decode))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
+
+
+def is_too_deep(text: str) -> bool:
+    """Whether the brackets of JSON or Python text are nested past the limit."""
+    if text.count("[") + text.count("{") <= MAX_NESTING:
+        return False
+    brackets = re.findall(r"[][{}]", _QUOTED.sub("", text))
+    return any(
+        depth > MAX_NESTING for depth in accumulate(1 if b in "[{" else -1 for b in brackets)
+    )
 
 
 def _gold_state(world: BaseWorld, text: Any) -> str | None:

@@ -14,9 +14,18 @@ from worldstep.data.worlds.layout import HEADINGS, MAX_GRID_SIDE, Grid
 from worldstep.data.worlds.reascan import BOX
 from worldstep.data.worlds.registry import GSCAN, REASCAN
 
+_SITUATION_KEYS = {"grid_size", "agent_position", "agent_direction", "placed_objects"}
+
+
+def parse_any_example(fields: dict[str, Any], reading: Reading) -> Episode:
+    is_baseline = "input" in fields and "situation" in fields and "command" not in fields
+    return (parse_baseline_item if is_baseline else parse_example)(fields, reading)
+
 
 def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
     situation = required(fields, "situation", dict)
+    reading.uses(fields, {"id", "command", "situation", "target_commands"})
+    reading.uses(situation, _SITUATION_KEYS, "situation.")
     side = _integer(situation, "grid_size", 1, MAX_GRID_SIDE)
     agent = _cell(required(situation, "agent_position", dict), side)
     heading = _integer(situation, "agent_direction", 0, len(HEADINGS) - 1)
@@ -51,6 +60,7 @@ def parse_example(fields: dict[str, Any], reading: Reading) -> Episode:
 def parse_baseline_item(fields: dict[str, Any], reading: Reading) -> Episode:
     """Returns the example that one of the official baseline's predictions was made for."""
     situation = fields["situation"]
+    reading.uses(fields, {"id", "input", "situation", "target"})
     example = {
         "id": fields.get("id"),
         "command": baseline_tokens(fields.get("input")),

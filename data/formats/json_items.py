@@ -13,8 +13,7 @@ import orjson
 
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.text import MAX_RECORD_CHARS, TextFile
-
-MAX_NESTING = 100
+from worldstep.data.utils.limits import MAX_NESTING, TOO_DEEP, nests_too_deeply
 
 _BLOCK_CHARS = 2**20
 _SPACE = re.compile(r"\s*")
@@ -62,14 +61,8 @@ def _with_nan(line: str, origin: str, cause: str) -> Any:
 
 
 def _check_nesting(value: Any, origin: str) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        inside = (
-            x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list)
-        )
-        if not (level := [member for members in inside for member in members]):
-            return
-    raise _malformed(origin, f"a value is nested too deeply: over {MAX_NESTING} levels")
+    if nests_too_deeply(value):
+        raise _malformed(origin, f"a value is {TOO_DEEP}")
 
 
 def _malformed(origin: str, cause: str) -> InputError:

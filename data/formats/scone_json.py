@@ -8,6 +8,9 @@ from worldstep.data.formats.fields import Reading, required, typed
 
 def parse_sequence(fields: dict[str, Any], reading: Reading) -> Episode:
     turns = [typed(turn, dict, "an utterance") for turn in required(fields, "utterances", list)]
+    reading.uses(fields, {"identifier", "initial_env", "utterances"})
+    for turn in turns:
+        reading.uses(turn, {"instruction", "after_env"}, "utterances[].")
     return reading.episode(
         fields.get("identifier"),
         required(fields, "initial_env", str),

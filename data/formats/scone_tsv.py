@@ -12,15 +12,21 @@ import numpy as np
 
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, excerpt, located
-from worldstep.data.formats.fields import Reading, is_state
-from worldstep.data.formats.scone_columns import Columns, looks_like_state, named_columns
-from worldstep.data.formats.tables import table_rows
+from worldstep.data.formats.fields import Reading, is_only_text, is_state
+from worldstep.data.formats.scone_columns import (
+    Columns,
+    is_scone_header,
+    looks_like_state,
+    named_columns,
+)
+from worldstep.data.formats.tables import MAX_HEADING_ROWS, find_header, table_rows
 from worldstep.data.formats.text import TextFile
+from worldstep.data.formats.turn_columns import EXAMPLE
 from worldstep.data.utils.limits import MAX_TURNS, at_most
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld, acts_once
+from worldstep.data.worlds.registry import TEXT
 
-_MAX_HEADING_ROWS = 5
 _PLACEHOLDER = re.compile(r"[\W\d_]*|n/?a|nan|none|null|unknown|x+", re.IGNORECASE)
 _REMEDY = f"write {NO_STATE} for a state that is not given, or name the columns in a header"
 
@@ -29,18 +35,26 @@ class SconeRow(NamedTuple):
     cells: list[str]
     columns: Columns | None  # None for the official order
 
+    @property
+    def split(self) -> str | None:
+        column = self.columns.split if self.columns else None
+        return self.cells[column] if column is not None and column < len(self.cells) else None
 
-def scone_rows(file: TextFile) -> Iterator[tuple[int, SconeRow]]:
+
+def scone_rows(file: TextFile, reading: Reading) -> Iterator[tuple[int, SconeRow]]:
     """Yields the rows that hold episodes, by line number. Titles and a header may stand above."""
-    rows = table_rows(file)
+    header = find_header(file, lambda names: is_scone_header(names, file.head))
+    has_text_states = header and not re.search(r"[\t,;|\n][ \"]*(1|grid):\S", file.head)
+    rows = table_rows(file, header.delimiter if header and has_text_states else None)
     headings: list[tuple[int, list[str]]] = []
-    for number, cells in islice(rows, _MAX_HEADING_ROWS + 1):
+    for number, cells in islice(rows, MAX_HEADING_ROWS + 1):
         if cells[0].startswith(("{", "[")) and headings:
             raise located(file.at(1), f"only JSON may stand above the JSON of line {number}")
-        if not _may_be_episode(cells):
+        if not (number > header.line if header else _may_be_episode(cells)):
             headings.append((number, cells))
             continue
         columns = named_columns(headings[-1][1], cells) if headings else None
+        reading.unused.update(columns.unused(headings[-1][1]) if columns else ())
         for skipped, _ in headings[:-1] if columns else headings:
             log.warning("%s: skipped as a title or a header.", file.at(skipped))
         # Columns before the id are an index, and a table that starts with a state has no id.
@@ -52,8 +66,8 @@ def scone_rows(file: TextFile) -> Iterator[tuple[int, SconeRow]]:
             yield line, SconeRow(no_id + row[start:], columns)
         return
     if headings:
-        cause = "not a format that worldstep reads (SCONE TSV or JSON, gSCAN, or episodes)"
-        raise located(file.at(1), f"{cause}; it begins {excerpt(headings[0][1])}")
+        cause = f"not a format that worldstep reads; it begins {excerpt(headings[0][1])}"
+        raise located(file.at(1), f"{cause}. {EXAMPLE}")
 
 
 def parse_row(row: SconeRow, reading: Reading) -> Episode:
@@ -66,7 +80,7 @@ def parse_row(row: SconeRow, reading: Reading) -> Episode:
     instructions, states = cells[2:written:2], cells[3:written:2]
     at_most(MAX_TURNS, len(instructions), "the episode has {} turns")
     if not reading.labels:
-        _check_alternation(states, reading.origin)
+        _check_alternation(states, reading)
     if len(states) < len(instructions) and (reading.labels or any(map(looks_like_state, states))):
         world = reading.world_of([cells[1], *states])
         # An empty last state is an empty field, whose separator editors tend to strip.
@@ -80,14 +94,15 @@ def parse_row(row: SconeRow, reading: Reading) -> Episode:
     return reading.episode(cells[0], cells[1], instructions, states)
 
 
-def _check_alternation(states: list[str], origin: str) -> None:
+def _check_alternation(states: list[str], reading: Reading) -> None:
     """Labels that are not read may be broken, but an instruction must not be dropped as one."""
     for turn, cell in enumerate(states, start=1):
         if not re.search(r"\d\s*:", cell) and not _PLACEHOLDER.fullmatch(cell):
             cause = f"{excerpt(cell)} stands where the state after instruction {turn} belongs"
             if " " in cell:
                 raise InputError(f"{cause}; {_REMEDY}")
-            log.warning("%s: %s, and is not run as an instruction.", origin, cause)
+            if not reading.is_trial:
+                log.warning("%s: %s, and is not run as an instruction.", reading.origin, cause)
 
 
 def _parse_named(cells: list[str], columns: Columns, reading: Reading) -> Episode:
@@ -102,6 +117,8 @@ def _parse_named(cells: list[str], columns: Columns, reading: Reading) -> Episod
         state_columns[-1] = columns.last_state
 
     states = [cell(columns.first_state)]
+    if reading.world is None and is_only_text([*states, *map(cell, state_columns)]):
+        reading.expect(TEXT)
     for column in state_columns if reading.labels else ():
         # pandas writes a missing value as an empty cell, which is also Tangrams' empty row.
         given = cell(column) or (

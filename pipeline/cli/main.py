@@ -108,11 +108,16 @@ app.command()(predicting.prompts)
 def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
     """Write any supported file as episodes."""
     from worldstep.data.datasets.reading import stream
+    from worldstep.data.utils.progress import log
     from worldstep.pipeline.cli import terminal
 
     with terminal.reporting(verbose=False) as results:
-        episodes = stream(file, split, worldstep.get_world(world) if world else None)
+        unused: set[str] = set()
+        played = worldstep.get_world(world) if world else None
+        episodes = stream(file, split, played, every_split=True, unused=unused)
         terminal.write_lines(results, (episode.to_json() for episode in episodes))
+        if unused:
+            log.info("Not used, and so not written: %s.", ", ".join(sorted(unused)))
 
 
 @app.command()

@@ -105,6 +105,8 @@ def show_inspection(console: Console, found: dict[str, Any]) -> None:
                 console.print(finding, soft_wrap=True)
     if found["passed_over"]:
         console.print(f"Passed over {', '.join(found['passed_over'])}.", soft_wrap=True)
+    if found["unused"]:
+        console.print(f"Not used: {', '.join(found['unused'])}.", soft_wrap=True)
 
 
 def _counts(fields: dict[str, Any]) -> dict[str, int]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from worldstep.data.episode import Episode, Prediction
@@ -17,8 +19,7 @@ def test_forms_are_given_and_written_as_objects():
     episode = Episode(**fields)
     assert (episode.state, episode.states[0]) == ("{}", None)
     assert episode.to_json() == fields
-    reordered = fields | {"states": [None, {"area": "north", "food": "thai"}]}
-    assert Episode(**reordered) == episode
+    assert replace(episode, states=[None, None]).spellings == []
 
 
 def test_the_assistant_speaks_before_every_turn_or_none():

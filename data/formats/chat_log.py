@@ -1,0 +1,103 @@
+"""Reads a chat log: a list of `messages` in OpenAI's layout, of which a user's may have `state`."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError, excerpt
+from worldstep.data.formats.conversation import conversation, gold_form
+from worldstep.data.formats.fields import Reading, optional, required, typed
+from worldstep.data.worlds.registry import FORM
+
+USER, ASSISTANT = "user", "assistant"
+ROLES = dict.fromkeys((USER, "usr", "human", "customer", "client", "caller"), USER) | dict.fromkeys(
+    (ASSISTANT, "agent", "ai", "bot", "chatbot", "model", "gpt", "operator"), ASSISTANT
+)
+_ID_KEYS = ("id", "conversation_id", "dialogue_id", "chat_id", "session_id", "thread_id")
+
+
+class Message(NamedTuple):
+    role: str  # USER or ASSISTANT
+    text: str
+    state: Any = None  # the form after a user's message, if it is known
+
+
+class Turns(NamedTuple):
+    user: list[str]
+    assistant: list[str]  # said before the user's words
+    states: list[Any]
+
+
+def parse_chat(fields: dict[str, Any], reading: Reading) -> Episode:
+    id_key = next((key for key in _ID_KEYS if fields.get(key) is not None), "id")
+    reading.uses(fields, {id_key, "messages", "state", "final_state", "tags"})
+    messages = (_message(each, reading) for each in required(fields, "messages", list))
+    user, assistant, states = turns_of(filter(None, messages), reading)
+    return conversation(
+        reading,
+        fields.get(id_key),
+        user,
+        assistant,
+        with_final_state(states, fields.get("final_state")) if reading.labels else (),
+        first_state=fields.get("state"),
+        tags=optional(fields, "tags", dict),
+    )
+
+
+def turns_of(messages: Iterable[Message], reading: Reading) -> Turns:
+    """Joins neighbours of one role, and pairs the user's words with the assistant's before them."""
+    turns, before = Turns([], [], []), ""
+    for role, group in groupby(messages, lambda message: message.role):
+        neighbours = list(group)
+        text = "\n".join(message.text for message in neighbours if message.text)
+        if role == USER:
+            turns.user.append(text)
+            turns.assistant.append(before)
+            turns.states.append(neighbours[-1].state)
+            if any(message.state is not None for message in neighbours[:-1]):
+                reading.unused.add("the state between two neighbouring messages of the user")
+        before = text if role == ASSISTANT else ""
+    if before:
+        reading.unused.add("the assistant's words after the last turn")
+    return turns
+
+
+def with_final_state(states: list[Any], final_state: Any) -> list[Any]:
+    if not states or (final := gold_form(final_state, "'final_state'")) is None:
+        return states
+    last = gold_form(states[-1], "the last state")
+    if last is not None and FORM.comparable(last) != FORM.comparable(final):
+        raise InputError(
+            f"'final_state' is {excerpt(final)}, but the state after the last turn is "
+            f"{excerpt(last)}; make them agree, or keep one"
+        )
+    return [*states[:-1], final]
+
+
+def _message(value: Any, reading: Reading) -> Message | None:
+    fields = typed(value, dict, "a message")
+    name = required(fields, "role", str).strip().lower()
+    if (role := ROLES.get(name)) is None:
+        reading.unused.add(f"messages of the role {excerpt(name)}")
+        return None
+    if role == USER and "content" not in fields:
+        raise InputError(f"a user's message needs 'content'; this has {excerpt([*fields])}")
+    used = {"role", "content", "state"} if role == USER else {"role", "content"}
+    reading.uses(fields, used, "messages[].")
+    return Message(role, _text(fields.get("content"), reading), fields.get("state"))
+
+
+def _text(content: Any, reading: Reading) -> str:
+    """Content is text, null beside a tool call, or a list of parts of which some are text."""
+    if not isinstance(content, list):
+        return "" if content is None else typed(content, str, "a message's 'content'")
+    texts = []
+    for part in content:
+        if isinstance(part, str):
+            texts.append(part)
+        elif typed(part, dict, "a part of 'content'").get("text") is not None:
+            texts.append(required(part, "text", str))
+        else:
+            reading.unused.add(f"content of the type {excerpt(part.get('type'))}")
+    return "\n".join(filter(None, texts))

@@ -1,0 +1,185 @@
+"""Reads a table with a row for each turn, or for each message, and a column for each field."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from worldstep.data.episode import NO_STATE
+from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.formats.chat_log import ASSISTANT, ROLES, USER, Message, Turns, turns_of
+from worldstep.data.formats.conversation import UNSET
+from worldstep.data.formats.fields import Reading
+from worldstep.data.formats.row_groups import Row, RowGroups
+from worldstep.data.formats.scone_columns import is_scone_header
+from worldstep.data.formats.tables import Header, cell_value, plain_name, rows_below
+from worldstep.data.formats.text import TextFile
+from worldstep.data.formats.turn_columns import EXAMPLE, TurnColumns, has_words, turn_columns
+from worldstep.data.utils.progress import log
+from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.registry import TEXT
+
+_ROWS_SAMPLED = 200
+_WHOLE_STATE = re.compile(r"\{|[^:]*[^\W\d][^:]*:")
+_WHOLE_FLOAT = re.compile(r"-?\d{1,15}\.0")
+_SYSTEM = ("system", "sys", "wizard")  # the assistant, in tables that have no other name for it
+
+
+def holds_turns(names: list[str], head: str) -> bool:
+    return has_words(names) and not is_scone_header(names, head)
+
+
+def conversation_objects(
+    file: TextFile, header: Header, reading: Reading
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yields each conversation as an episode's object, with the line of its first turn."""
+    rows = map(Row._make, rows_below(file, header))
+    sample = list(islice(rows, _ROWS_SAMPLED))
+    try:
+        columns = _columns(header.names, sample)
+    except InputError as error:
+        raise located(file.at(header.line), f"{error}. {EXAMPLE}") from None
+    reading.unused.update(columns.unused)
+    with contextlib.closing(RowGroups(file, columns, chain(sample, rows))) as groups:
+        table = _Table(file, header, columns, groups, reading)
+        for group in groups:
+            yield group[0].line, table.episode(group)
+
+
+def _columns(names: list[str], sample: list[Row]) -> TurnColumns:
+    cells = [{row.cells[at] for row in sample} - {NO_STATE, *UNSET} for at in range(len(names))]
+    roles = {at for at, found in enumerate(cells) if USER in map(ROLES.get, map(str.lower, found))}
+    states = {at for at, found in enumerate(cells) if any(map(_WHOLE_STATE.match, found))}
+    columns = turn_columns(names, roles, states)
+    if any(plain_name(name) in ("role", "speaker") for name in columns.fields) and (
+        plain_name(names[columns.words]) in ("text", "content", "message", "utterance")
+    ):
+        raise InputError("no message's role is `user`")
+    if columns.id is not None and columns.turn is not None and names[columns.id].lower() == "id":
+        turns = [row.cell(columns.turn) for row in sample]
+        if len(cells[columns.id]) == len(sample) and turns[:2] in (["0", "1"], ["1", "2"]):
+            return columns._replace(id=None, unused=[*columns.unused, "id"])  # It numbers the rows.
+    if columns.id is None and columns.turn is None and columns.before is None:
+        raise InputError("no column says which conversation a row belongs to")
+    return columns
+
+
+class _Table:
+    """Holds what only the whole table can tell, and turns a conversation's rows into an object."""
+
+    def __init__(
+        self,
+        file: TextFile,
+        header: Header,
+        columns: TurnColumns,
+        groups: Iterable[list[Row]],
+        reading: Reading,
+    ) -> None:
+        self._file, self._columns, self._reading = file, columns, reading
+        self._paths = {column: _path(name) for name, column in columns.fields.items()}
+        # pandas writes 2 as 2.0 throughout a column that has gaps.
+        self._floats = set(columns.fields.values())
+        roles, opens, closes = set(), False, False
+        for rows in groups:
+            opens |= bool(rows[0].cell(columns.assistant))
+            closes |= bool(rows[-1].cell(columns.assistant))
+            for row in rows:
+                roles.add(row.cell(columns.role).lower())
+                self._floats -= {c for c in self._floats if not _may_be_float(row.cells[c])}
+        named = ASSISTANT in map(ROLES.get, roles)
+        self._roles = ROLES if named else ROLES | dict.fromkeys(_SYSTEM, ASSISTANT)
+        # If no first row has the assistant's words, they come before the user's. If no last row
+        # has, they are replies. Otherwise a row is read from left to right.
+        self._replies = False
+        if columns.assistant is not None and opens:
+            name = header.names[columns.assistant]
+            self._replies = _is_reply(name, columns.assistant > columns.words or not closes)
+            when = "the reply to" if self._replies else "said before"
+            log.info("%s: %r is taken as %s the user's words in its row.", file.path, name, when)
+
+    def episode(self, rows: list[Row]) -> dict[str, Any]:
+        columns = self._columns
+        turns = self._turns(rows) if columns.role is None else self._messages(rows)
+        fields: dict[str, Any] = {"id": rows[0].cell(columns.id), "instructions": turns.user}
+        if columns.role is not None or columns.assistant is not None:
+            fields["assistant"] = turns.assistant
+        first = rows[0].cell(columns.before)
+        finals = [cell for row in rows if (cell := row.cell(columns.final))]
+        if columns.before is not None or columns.after is not None:
+            fields["state"] = self._whole(first, rows[0])
+        fields["states"] = turns.states
+        if finals:
+            fields["final_state"] = self._whole(finals[-1], rows[-1])
+        return fields | {"split": max(row.cell(columns.split) for row in rows)}
+
+    def _turns(self, rows: list[Row]) -> Turns:
+        columns = self._columns
+        said = [row.cell(columns.assistant) for row in rows]
+        if self._replies and said[-1]:
+            self._reading.unused.add("the assistant's words after the last turn")
+        states = list(map(self._state, rows))
+        if columns.before is not None and columns.after is None:
+            states = [*(self._whole(row.cell(columns.before), row) for row in rows[1:]), None]
+        user = [row.cell(columns.words) for row in rows]
+        return Turns(user, ["", *said[:-1]] if self._replies else said, states)
+
+    def _messages(self, rows: list[Row]) -> Turns:
+        messages, held = [], None
+        for row in rows:
+            name, state = row.cell(self._columns.role).lower(), self._state(row)
+            if not name:
+                raise located(self._file.at(row.line), "the message has no role")
+            if (role := self._roles.get(name)) is None:
+                self._reading.unused.add(f"messages of the role {excerpt(name)}")
+                continue
+            if role == USER:
+                held = state
+            elif state and state != held:
+                self._reading.unused.add("the fields in the assistant's rows")
+            messages.append(Message(role, row.cell(self._columns.words), state))
+        return turns_of(messages, self._reading)
+
+    def _state(self, row: Row) -> Any:
+        """Returns the state after a row, or None if it is not known."""
+        if self._columns.after is not None:
+            cell = row.cell(self._columns.after)
+            return self._whole(cell, row) if cell else None
+        cells = {column: row.cells[column] for column in self._paths}
+        if set(cells.values()) <= {NO_STATE}:
+            return None
+        try:
+            values = {
+                self._paths[column]: float(cell) if column in self._floats else cell_value(cell)
+                for column, cell in cells.items()
+                if cell not in UNSET
+            }
+            return forms.unflatten(values)
+        except InputError as error:
+            raise located(self._file.at(row.line), error) from None
+
+    def _whole(self, cell: str, row: Row) -> Any:
+        if self._reading.world is TEXT or not cell.startswith("{"):
+            return cell
+        try:
+            return cell_value(cell)
+        except InputError as error:
+            raise located(self._file.at(row.line), error) from None
+
+
+def _is_reply(name: str, by_default: bool) -> bool:
+    """Whether the assistant's words follow the user's in a row. The column's name may say."""
+    words = set(plain_name(name).split())
+    if words & {"before", "previous", "prev", "last", "prior"}:
+        return False
+    return "after" in words or by_default
+
+
+def _may_be_float(cell: str) -> bool:
+    return cell in UNSET or cell == NO_STATE or _WHOLE_FLOAT.fullmatch(cell) is not None
+
+
+def _path(name: str) -> str:
+    """`hotel.area` names a nested field, but `No.` and `No. of guests` do not."""
+    keys = name.split(".")
+    return forms.path_of(keys if all(key and key == key.strip() for key in keys) else [name])
