@@ -30,6 +30,7 @@ class Episode:
         spellings: For each turn, every right spelling of a form's value by the path of its field,
             or nothing at all.
         split: The split that a `split` key or column put it in, if any.
+        unread: The keys that its file had and no reader used, if they are to be written back.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Episode:
     assistant: list[str] = field(default_factory=list)
     spellings: list[dict[str, list[str]]] = field(default_factory=list)
     split: str = ""
+    unread: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "state", _as_text(self.state))
@@ -90,7 +92,7 @@ class Episode:
             fields["actions"] = self.actions
         if self.tags:
             fields["tags"] = self.tags
-        return fields
+        return fields | {key: value for key, value in self.unread.items() if key not in fields}
 
     def _as_written(self, state: str | None) -> Any:
         if self.world != FORM_WORLD or state is None:

@@ -6,6 +6,14 @@ _GSCAN = "https://raw.githubusercontent.com/LauraRuis/groundedSCAN/master/data/"
 _SCONE = "https://nlp.stanford.edu/projects/scone/scone.zip"
 _COMMIT = "333cb2df91aa34ee527abc185198da3292406fe4"
 _LIL_LAB = f"https://raw.githubusercontent.com/lil-lab/scone/{_COMMIT}/data/"
+_WOZ = (
+    "https://raw.githubusercontent.com/nmrksic/neural-belief-tracker/"
+    "63b5933d867fd9dacc2bfadcc5f6be3a3ef8ee77/data/woz/"
+)
+_STAR = (
+    "https://raw.githubusercontent.com/smartyfh/DST-STAR/"
+    "0ce04f5b77a8c853c5de625a1efb755f1854c1e4/data/"
+)
 
 
 class Remote(NamedTuple):
@@ -65,6 +73,19 @@ _SCONE_SUMS = {
     ),
 }
 
+_WOZ_SUMS = {
+    "woz_train_en.json": "7cd9e971553e5f3e80bb0c93164bf4c619c7f49f45d636a0512474cdeb074485",
+    "woz_validate_en.json": "ae1ea9067fd05c0179d349f140b38de1b2db587d5bfcb4f99ef0d77474ab00ad",
+    "woz_test_en.json": "3673e433b21a6b0d74e9144bd059e64b29bc3e1c5dc0e18654a98ec597c0d72c",
+}
+# The archive's ontology lists the test split's values, so it is not unpacked.
+_MULTIWOZ = Remote(
+    "mwz2.1.zip",
+    _STAR + "mwz2.1.zip",
+    "8e6b53f2387395d34a24bc48436008ae1c4f97137b5174012c07cd63ad023247",
+    dict.fromkeys(("train.tsv", "dev.tsv", "test.tsv")),
+)
+
 
 def _scone(world: str) -> tuple[Offer, Offer]:
     """The archive's own checksum is not published, so its members are checked instead."""
@@ -90,6 +111,8 @@ OFFERS: dict[str, tuple[Offer, ...]] = {
         "target_length_split.zip",
         "6c506c9174c29d82aa4907f26d342c49cfce9fe6b970242bebcde8d540a9797c",
     ),
+    "woz": (tuple(Remote(name, _WOZ + name, sha256) for name, sha256 in _WOZ_SUMS.items()),),
+    "multiwoz": ((_MULTIWOZ,),),
 }
 
 # These archives have no published checksum, so the user is told how to fetch them.
@@ -110,4 +133,5 @@ def published_file_names() -> set[str]:
     """The names of the files that `download` leaves in a dataset's folder."""
     remotes = [remote for offers in OFFERS.values() for offer in offers for remote in offer]
     names = [name for remote in remotes for name in remote.members or [remote.name]]
-    return {name.rpartition("/")[2] for name in names}
+    # Anyone's files may have the names of MultiWOZ's.
+    return {name.rpartition("/")[2] for name in names} - set(_MULTIWOZ.members or ())

@@ -37,16 +37,19 @@ def stream(
     labels: bool = True,
     for_scoring: bool = False,
     every_split: bool = False,
+    keep_unread: bool = False,
     unused: set[str] | None = None,
 ) -> Iterator[Episode]:
     """Yields one split's episodes in order, with the states that their actions imply.
 
     `for_scoring` saves the time of finding states in a world that is scored by its actions. With
     `every_split`, a file whose examples mark several splits needs no choice among them. `unused`
-    is given the keys and columns that were not read.
+    is given the keys and columns that were not read, and `keep_unread` keeps them in the episodes.
     """
     paths, inner_split = _locate(path, split, world)
-    reading = Reading(world, labels, unused=set() if unused is None else unused)
+    reading = Reading(
+        world, labels, unused=set() if unused is None else unused, keep_unread=keep_unread
+    )
     episodes = stream_split(paths, inner_split, reading, every_split)
     episodes = chain([next(episodes)], episodes)  # the first episode settles the world
     assert reading.world is not None

@@ -37,7 +37,7 @@ class DatasetSpec:
     """How a dataset is generated, downloaded and found in a folder."""
 
     world: str  # a built-in world's name
-    generator: Callable[[GeneratorOptions], Generated]
+    generator: Callable[[GeneratorOptions], Generated] | None  # None if it is only published
     options: tuple[str, ...]  # which of `OPTIONAL` the generator accepts
     folder_names: tuple[str, ...]  # the names that its folder may have within `--data`
     offers: tuple[Offer, ...]  # the ways to download it, in the order to try them
@@ -124,6 +124,16 @@ DATASETS = {
         offers=(),
         schema=bookings.SCHEMA,
     ),
+    "woz": DatasetSpec(
+        world="form", generator=None, options=(), folder_names=("woz",), offers=OFFERS["woz"]
+    ),
+    "multiwoz": DatasetSpec(
+        world="form",
+        generator=None,
+        options=(),
+        folder_names=("multiwoz", "mwz2.1"),
+        offers=OFFERS["multiwoz"],
+    ),
 }
 
 
@@ -137,6 +147,11 @@ def dataset_spec(dataset: str) -> DatasetSpec:
 def generated(dataset: str, options: GeneratorOptions) -> Generated:
     """Generates a dataset. It is cached, because each worker draws many ranges from it."""
     spec = dataset_spec(dataset)
+    if spec.generator is None:
+        raise InputError(
+            f"{dataset} has no generator. `worldstep download {dataset}` fetches its files, and "
+            "prints the folder to give as --data"
+        )
     for name in OPTIONAL:
         if name not in spec.options and getattr(options, name) != getattr(GeneratorOptions, name):
             raise InputError(f"the {dataset} generator has no use for {name}")

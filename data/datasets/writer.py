@@ -1,13 +1,15 @@
 """Writes a generated dataset to files."""
 
 import gzip
+import json
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from worldstep.data.datasets.registry import dataset_spec, generated
 from worldstep.data.errors import InputError
 from worldstep.data.generators.options import Generated, GeneratorOptions
-from worldstep.data.utils.files import open_binary, writing
+from worldstep.data.utils.files import open_binary, write_bytes, writing
 from worldstep.data.utils.progress import Progress, log, report
 
 _SUFFIX = ".jsonl.gz"
@@ -35,6 +37,8 @@ def write_dataset(dataset: str, options: GeneratorOptions, folder: str) -> dict[
         for count in _write_split(source, split, path):
             done += count
             report(Progress("Generating", done, total, split))
+    if schema := dataset_spec(dataset).schema:
+        _write_schema(schema, os.path.join(folder, "schema.json"))
     others = [
         n
         for n in os.listdir(folder)
@@ -43,6 +47,13 @@ def write_dataset(dataset: str, options: GeneratorOptions, folder: str) -> dict[
     if others:
         log.warning("%s also holds %s, which a run would read.", folder, ", ".join(sorted(others)))
     return {path: source.sizes[split] for split, path in paths.items()}
+
+
+def _write_schema(schema: dict[str, Any], path: str) -> None:
+    if os.path.exists(path):
+        log.info("%s is already there, and is left as it is.", path)
+    else:
+        write_bytes(path, json.dumps(schema, indent=2, ensure_ascii=False).encode() + b"\n")
 
 
 def _was_generated(path: str) -> bool:

@@ -31,9 +31,13 @@ class Turns(NamedTuple):
 
 def parse_chat(fields: dict[str, Any], reading: Reading) -> Episode:
     id_key = next((key for key in _ID_KEYS if fields.get(key) is not None), "id")
-    reading.uses(fields, {id_key, "messages", "state", "final_state", "tags"})
-    messages = (_message(each, reading) for each in required(fields, "messages", list))
-    user, assistant, states = turns_of(filter(None, messages), reading)
+    unread = reading.unread(fields, {id_key, "messages", "state", "final_state", "tags"})
+    own = Reading(reading.world, reading.labels)  # to see what these messages alone leave unused
+    messages = (read_message(each, own) for each in required(fields, "messages", list))
+    user, assistant, states = turns_of(filter(None, messages), own)
+    reading.unused |= own.unused
+    if own.unused and reading.keep_unread:
+        unread["original_messages"] = fields["messages"]
     return conversation(
         reading,
         fields.get(id_key),
@@ -42,6 +46,7 @@ def parse_chat(fields: dict[str, Any], reading: Reading) -> Episode:
         with_final_state(states, fields.get("final_state")) if reading.labels else (),
         first_state=fields.get("state"),
         tags=optional(fields, "tags", dict),
+        unread=unread,
     )
 
 
@@ -75,7 +80,7 @@ def with_final_state(states: list[Any], final_state: Any) -> list[Any]:
     return [*states[:-1], final]
 
 
-def _message(value: Any, reading: Reading) -> Message | None:
+def read_message(value: Any, reading: Reading) -> Message | None:
     fields = typed(value, dict, "a message")
     name = required(fields, "role", str).strip().lower()
     if (role := ROLES.get(name)) is None:

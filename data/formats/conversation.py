@@ -28,6 +28,7 @@ def conversation(
     first_state: Any = None,
     spellings: Sequence[Any] = (),
     tags: dict[str, Any] | None = None,
+    unread: dict[str, Any] | None = None,
 ) -> Episode:
     """`assistant[i]` was said before `user[i]`. Both are kept exactly as they were typed."""
     reading.expect(FORM)
@@ -48,6 +49,7 @@ def conversation(
             speech(text, f"the assistant's turn {n}") for n, text in enumerate(assistant, 1)
         ],
         spellings=list(map(_spellings, spellings)),
+        unread=unread or {},
     )
 
 

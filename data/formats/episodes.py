@@ -24,7 +24,6 @@ def parse_episode(fields: dict[str, Any], reading: Reading) -> Episode:
     assistant, tags = optional(fields, "assistant", list), optional(fields, "tags", dict)
     states = optional(fields, "states", list) if reading.labels else []
     if reading.world is FORM:
-        reading.uses(fields, _KEYS | {"final_state", "spellings"})
         if reading.labels:
             given = states or [None] * len(instructions)
             states = with_final_state(given, fields.get("final_state"))
@@ -37,14 +36,14 @@ def parse_episode(fields: dict[str, Any], reading: Reading) -> Episode:
             first_state=fields.get("state"),
             spellings=optional(fields, "spellings", list) if reading.labels else [],
             tags=tags,
+            unread=reading.unread(fields, _KEYS | {"final_state", "spellings"}),
         )
-    reading.uses(fields, _KEYS if reading.world is TEXT else _KEYS | {"actions"})
+    unread = reading.unread(fields, _KEYS if reading.world is TEXT else _KEYS | {"actions"})
     actions = optional(fields, "actions", list) if reading.labels else []
     state = required(fields, "state", str)
     episode = reading.episode(fields.get("id"), state, instructions, states, actions, tags)
-    if not assistant:
-        return episode
-    return replace(episode, assistant=[speech(text, "the assistant's turn") for text in assistant])
+    said = [speech(text, "the assistant's turn") for text in assistant]
+    return replace(episode, assistant=said, unread=unread) if said or unread else episode
 
 
 def holds_lists(names: list[str], head: str) -> bool:
@@ -61,9 +60,9 @@ def row_objects(
         # A table cannot tell an object from text that holds JSON, so the rest of the row does.
         later = fields["states"] if isinstance(fields.get("states"), list) else []
         is_text = reading.world is TEXT or str(fields.get("world")).lower() == TEXT.name
-        if not (is_text or any(isinstance(state, str) for state in later)):
-            if isinstance(first := literal(fields.get("state", "")), dict):
-                fields["state"] = first
+        is_text = is_text or any(isinstance(state, str) for state in later)
+        if not is_text and isinstance(first := literal(fields.get("state", "")), dict):
+            fields["state"] = first
         yield line, fields
 
 

@@ -30,6 +30,7 @@ _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 # Text that starts so is taken for a mistyped state of another world, unless the world is named.
 _SLOTS = re.compile(r"\s*(\d+:|grid:\d)", re.IGNORECASE)
 _QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.)*'? """, re.VERBOSE)
+_ORIGINALS = {"original_messages", "original_columns"}  # where `convert` keeps what was not read
 _MOST_UNUSED = 100  # A file whose keys are data would otherwise list them all.
 
 
@@ -42,13 +43,19 @@ class Reading:
     origin: str = ""
     position: int = 0  # in the split: the id of an example that has none
     unused: set[str] = field(default_factory=set)  # keys, columns and whatever else was not read
+    keep_unread: bool = False  # whether an episode holds its unused keys, to write them back
     is_trial: bool = False  # True if the example will be parsed again, so no warning is due
 
     def uses(self, fields: dict[str, Any], keys: Set[str], prefix: str = "") -> None:
         """Notes the object's other keys, unless they hold nothing."""
         if len(self.unused) < _MOST_UNUSED:
-            others = fields.keys() - keys
+            others = fields.keys() - keys - _ORIGINALS
             self.unused.update(prefix + key for key in others if fields[key] not in (None, "", []))
+
+    def unread(self, fields: dict[str, Any], keys: Set[str]) -> dict[str, Any]:
+        """Notes an example's other keys, and returns those that its episode should keep."""
+        self.uses(fields, keys)
+        return {key: fields[key] for key in fields if key not in keys} if self.keep_unread else {}
 
     def world_of(self, states: Sequence[str]) -> BaseWorld:
         self.world = self.world or detect_world(states)

@@ -77,6 +77,7 @@ class _Table:
         reading: Reading,
     ) -> None:
         self._file, self._columns, self._reading = file, columns, reading
+        self._names = header.names
         self._paths = {column: _path(name) for name, column in columns.fields.items()}
         # pandas writes 2 as 2.0 throughout a column that has gaps.
         self._floats = set(columns.fields.values())
@@ -95,8 +96,8 @@ class _Table:
         if columns.assistant is not None and opens:
             name = header.names[columns.assistant]
             self._replies = _is_reply(name, columns.assistant > columns.words or not closes)
-            when = "the reply to" if self._replies else "said before"
-            log.info("%s: %r is taken as %s the user's words in its row.", file.path, name, when)
+            if self._replies:
+                log.info("%s: %r is taken as the reply to the user in its row.", file.path, name)
 
     def episode(self, rows: list[Row]) -> dict[str, Any]:
         columns = self._columns
@@ -111,6 +112,9 @@ class _Table:
         fields["states"] = turns.states
         if finals:
             fields["final_state"] = self._whole(finals[-1], rows[-1])
+        if self._reading.keep_unread and (unused := columns.unused):
+            at = {name: self._names.index(name) for name in unused}
+            fields["original_columns"] = {name: [r.cells[at[name]] for r in rows] for name in at}
         return fields | {"split": max(row.cell(columns.split) for row in rows)}
 
     def _turns(self, rows: list[Row]) -> Turns:

@@ -114,10 +114,10 @@ def convert(file: File, split: Split = None, world: OwnWorld = None) -> None:
     with terminal.reporting(verbose=False) as results:
         unused: set[str] = set()
         played = worldstep.get_world(world) if world else None
-        episodes = stream(file, split, played, every_split=True, unused=unused)
+        episodes = stream(file, split, played, every_split=True, keep_unread=True, unused=unused)
         terminal.write_lines(results, (episode.to_json() for episode in episodes))
         if unused:
-            log.info("Not used, and so not written: %s.", ", ".join(sorted(unused)))
+            log.info("Not used: %s.", ", ".join(sorted(unused)))
 
 
 @app.command()
