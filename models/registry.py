@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.worlds.base import BaseWorld, with_rules
 from worldstep.models.compact.config import NavigatorConfig, PointerConfig, RelationalConfig
+from worldstep.models.form.config import FormConfig
 from worldstep.models.lstm_cnn.config import LstmCnnConfig
 from worldstep.models.t5.config import T5Config
 
 if TYPE_CHECKING:
     from worldstep.models.task import InstructionTask
 
-ModelConfig = LstmCnnConfig | T5Config | NavigatorConfig | PointerConfig | RelationalConfig
+ModelConfig = (
+    LstmCnnConfig | T5Config | NavigatorConfig | PointerConfig | RelationalConfig | FormConfig
+)
 
 
 def build_task(config: ModelConfig, world: BaseWorld, manifest: Manifest) -> "InstructionTask":
     """Builds an untrained model, with the vocabulary and sizes that the prepared data needs."""
+    assert not isinstance(config, FormConfig), "a tracker is built from its ontology"
     if isinstance(config, T5Config):
         from worldstep.models.t5.formats import build_t5
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from worldstep.data.records.batches import Batch
+from worldstep.data.records.batches import Batch, Share, read_records
 from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.codecs.graph import GraphCodec, graph_codec
+from worldstep.models.policy import IMPOSSIBLE
 
 Totals = dict[str, tf.Tensor]  # Sums over a batch, which add up over replicas and steps.
 
@@ -33,7 +34,7 @@ class Task(abc.ABC):
     """A Keras network, together with its preprocessing and its forward pass.
 
     The training loop turns records into `examples`, groups them by `bucket_lengths`, and passes
-    each group through `collate`, `augment` and `forward`. The loss is always cross-entropy.
+    each group through `collate`, `augment` and `totals`.
 
     Args:
         world: The world whose episodes the network learns from.
@@ -42,7 +43,9 @@ class Task(abc.ABC):
 
     network: keras.Model
     shuffle_buffer = 0  # Set this if one record gives many examples that are alike.
-    penalty_start = 0.0  # For this share of the steps, `forward` alone is trained.
+    penalty_start = 0.0  # For this share of the steps, the loss has no penalty.
+    # What `correct` counts, for the log. It is above the score of whole episodes.
+    correct_means = "of turns right, each from its gold state"
 
     def __init__(self, world: BaseWorld, words: list[str]) -> None:
         self.world, self.words = world, words
@@ -51,6 +54,10 @@ class Task(abc.ABC):
     def served(self) -> keras.Model:
         """The network without the parts that only training uses."""
         return self.network
+
+    def records(self, root: str, split: str, seed: int, share: Share) -> tf.data.Dataset:
+        """Returns batches of parsed records. Train is shuffled and endless."""
+        return read_records(root, split, seed=seed, endless=split == "train", share=share)
 
     @abc.abstractmethod
     def examples(self, records: Batch) -> Batch:
@@ -75,24 +82,54 @@ class Task(abc.ABC):
         """Returns a randomly altered training batch. `seed` is for stateless random ops."""
         return batch
 
-    @abc.abstractmethod
-    def forward(self, batch: Batch, training: bool) -> ForwardOutput:
-        """Runs the network with teacher forcing. It must compile under XLA."""
-
     def across_replicas(self, batch: Batch) -> Batch:
         """Adds to a replica's batch whatever its loss needs from the other replicas."""
         return batch
 
-    def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
-        """Returns `forward`'s output and any extra sums. One named `penalty` joins the loss."""
-        return self.forward(batch, training), {}
+    @abc.abstractmethod
+    def totals(self, batch: Batch, training: bool, penalised: bool = True) -> Totals:
+        """Sums the `loss` over the batch's `tokens`, and counts the `correct` of its `examples`.
+
+        It must compile under XLA. A sum named `penalty` joins the loss.
+        """
 
     def learning_rate_scale(self, variable: keras.Variable) -> float:
         """Returns the factor by which one variable's learning rate is multiplied."""
         return 1.0
 
 
-class InstructionTask(Task):
+class TeacherForcedTask(Task):
+    """A task whose loss is the cross-entropy of each step, given the gold steps before it."""
+
+    @abc.abstractmethod
+    def forward(self, batch: Batch, training: bool) -> ForwardOutput:
+        """Runs the network with teacher forcing."""
+
+    def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
+        """Returns `forward`'s output and any extra sums."""
+        return self.forward(batch, training), {}
+
+    def totals(self, batch: Batch, training: bool, penalised: bool = True) -> Totals:
+        if penalised:
+            output, extra = self.forward_with_metrics(batch, training)
+        else:
+            output, extra = self.forward(batch, training), {}
+        real = batch["real"]
+        # Greedy decoding is right exactly when every teacher-forced step is.
+        chosen = tf.argmax(output.logits, axis=2, output_type=tf.int32)
+        correct = tf.reduce_all((chosen == output.targets) | ~output.loss_mask, axis=1)
+        # A dev action that train never shows makes its turn wrong, but would swamp the loss.
+        possible = tf.gather(output.logits, output.targets, batch_dims=2) != IMPOSSIBLE
+        output = output._replace(loss_mask=output.loss_mask & possible)
+        return extra | {
+            "loss": -tf.reduce_sum(log_likelihoods(output) * real[:, None]),
+            "tokens": tf.reduce_sum(tf.cast(output.loss_mask, tf.float32) * real[:, None]),
+            "correct": tf.reduce_sum(tf.cast(correct, tf.float32) * real),
+            "examples": tf.reduce_sum(real),
+        }
+
+
+class InstructionTask(TeacherForcedTask):
     """A task whose network follows instructions, and can be exported as a SavedModel.
 
     Args:

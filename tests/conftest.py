@@ -10,6 +10,7 @@ import filelock
 import pytest
 from command import cli
 from hypothesis import settings
+from orders import write_orders
 from toy import write_lamps
 
 from worldstep.models.runtime import prepare_environment
@@ -58,23 +59,49 @@ def shared():
     return folder
 
 
-@pytest.fixture(scope="session")
-def lamps(tmp_path_factory, worker_id):
-    """A folder in which the command line has trained on the toy world, and the command's result.
+def _trained_once(tmp_path_factory, worker_id, name, write, *arguments):
+    """A folder in which the command line has trained a model, and the command's result.
 
     All of pytest's workers share it, so a test that changes the run must work on a copy.
     """
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "shared-lamps"
+    folder = (base if worker_id == "master" else base.parent) / f"shared-{name}"
     saved = folder / "result.pickle"
     with filelock.FileLock(f"{folder}.lock"):
         if not saved.exists():
-            write_lamps(folder / "data")
-            arguments = "data/lamps.toml", "--data", "data", "--world", "toy:Lamps", "--no-tfx"
+            write(folder / "data")
             saved.write_bytes(pickle.dumps(cli("run", *arguments, cwd=folder)))
     result = pickle.loads(saved.read_bytes())
     assert result.returncode == 0, result.stderr
     return folder, result
+
+
+@pytest.fixture(scope="session")
+def lamps(tmp_path_factory, worker_id):
+    """A run on the toy world."""
+    arguments = "data/lamps.toml", "--data", "data", "--world", "toy:Lamps", "--no-tfx"
+    return _trained_once(tmp_path_factory, worker_id, "lamps", write_lamps, *arguments)
+
+
+@pytest.fixture(scope="session")
+def orders(tmp_path_factory, worker_id):
+    """A run of the form tracker on the chats of orders.py, with a tiny, random encoder."""
+
+    def write(folder):
+        from tiny_t5 import write_checkpoint
+
+        write_orders(folder)
+        write_checkpoint(folder / "t5")
+
+    arguments = ["form", "--data", "data/chats.jsonl", "--schema", "data/order.json", "--steps=250"]
+    arguments += [f"--set=model.{x}" for x in ("pretrained=data/t5", "width=32", "layers=1")]
+    arguments += ["--set=train.learning_rate=0.01", "--no-tfx"]
+    return _trained_once(tmp_path_factory, worker_id, "orders", write, *arguments)
+
+
+@pytest.fixture(scope="session")
+def tracker_export(orders):
+    return str(orders[0] / "runs" / "form" / "model")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,7 +17,6 @@ from worldstep.models.registry import build_task
 from worldstep.models.saved.card import card_path
 from worldstep.models.training import checkpoints
 from worldstep.models.training.input_pipeline import batches
-from worldstep.models.training.steps import totals
 from worldstep.models.training.warm_start import load_earlier_weights
 from worldstep.pipeline.config.resolve import load_config
 
@@ -44,7 +43,7 @@ def test_old_weights_fit_an_old_config_and_old_records(old, weights):
     manifest.check_shards("records")
     task = build_task(config.model, get_world(config.world_spec), manifest)
     load_earlier_weights(task, weights)
-    found = [totals(task, b, False) for b in batches(task, "records", "dev", config.train, 0)]
+    found = [task.totals(b, False) for b in batches(task, "records", "dev", config.train, 0)]
     assert sum(sums["correct"] for sums in found) == sum(sums["examples"] for sums in found) == 40
 
 

@@ -20,8 +20,8 @@ def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> 
     panels = {measure: title for measure, title in _PANELS.items() if measure in curve["dev"][0]}
     for axes, (measure, title) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for split, points in curve.items():
-            steps, values = ([point[key] for point in points] for key in ("step", measure))
-            axes.plot(steps, values, label=split, **_STYLES[split])
+            curve_of = {point["step"]: point[measure] for point in points if measure in point}
+            axes.plot([*curve_of], [*curve_of.values()], label=split, **_STYLES[split])
         axes.axvline(best_step, color="#16a34a", linestyle=":", label="exported")
         axes.set_title(title, fontsize=11)
         axes.set_xlabel("Step")

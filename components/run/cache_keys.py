@@ -10,6 +10,7 @@ from worldstep.components.run.config import RunConfig
 from worldstep.data.records.supervision import stable_hash
 from worldstep.data.utils import files
 from worldstep.models.compact.config import PointerConfig
+from worldstep.models.form.config import FormConfig
 from worldstep.models.saved.card import find_export
 
 _PREPARING = ["worldstep.components.stages.preprocess"]
@@ -27,7 +28,7 @@ _NEVER_USED = [
     "worldstep.data.notebook",
     "worldstep.data.pictures",
 ]
-_FAMILIES = ["worldstep.models.compact", "worldstep.models.lstm_cnn", "worldstep.models.t5"]
+_FAMILIES = [f"worldstep.models.{name}" for name in ("compact", "form", "lstm_cnn", "t5")]
 _SECTION_CODE = {
     "latent": ["worldstep.components.stages.infer_actions", "worldstep.models.latent"],
     "dynamics": ["worldstep.components.stages.train_dynamics", "worldstep.models.dynamics"],
@@ -59,7 +60,7 @@ def checkpoint_folder(config: RunConfig, fingerprint: str, out: str) -> str:
 
 def data_settings(config: RunConfig) -> dict[str, Any]:
     """Returns only the settings that shape the records, so that a new model or seed reuses them."""
-    keys = ["dataset", "world", "supervision", "data"]
+    keys = ["dataset", "world", "supervision", "schema", "data"]
     keys += ["seed"] if config.supervision == "uniform" else []
     return {key: value for key, value in asdict(config).items() if key in keys}
 
@@ -89,6 +90,8 @@ def _unused_models(config: RunConfig) -> list[str]:
     """Lists the code of the other model families, and of the sections that are switched off."""
     chosen = type(config.model).__module__
     unused = [family for family in _FAMILIES if not chosen.startswith(f"{family}.")]
+    if isinstance(config.model, FormConfig):
+        unused.remove("worldstep.models.t5")  # It has the tracker's encoder.
     for section in _unused_sections(config):
         unused += _SECTION_CODE.get(section, [])
     return unused

@@ -7,12 +7,12 @@ from worldstep.components.run.own_files import copy_files
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.versioned_json import read_json, write_json
-from worldstep.models.saved.follower import Follower
+from worldstep.models.saved.loaded import LoadedExport
 
 GRAPH = "saved_model.pb"
 EXPORT_FILE = (
     r"(saved_model|fingerprint)\.pb|variables/variables\.(index|data-\d+-of-\d+)"
-    r"|assets\.extra/(worldstep\.json|checksums\.json|tf_serving_warmup_requests)"
+    r"|assets\.extra/((worldstep|checksums|schema|ontology)\.json|tf_serving_warmup_requests)"
 )
 
 _CHECKSUMS = "assets.extra/checksums.json"
@@ -50,7 +50,7 @@ def training_key_of(export: str) -> str | None:
 def verify(export: str) -> None:
     """Raises `InputError` if any file of the export is damaged or missing."""
     if not files.exists(os.path.join(export, _CHECKSUMS)):
-        Follower(export)  # Older exports have no checksums, but loading checks every variable.
+        LoadedExport(export)  # Older exports have no checksums, but loading checks every variable.
     verify_checksums(export)
 
 

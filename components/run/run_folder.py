@@ -17,6 +17,7 @@ SERVING = "serving"
 PREDICTIONS = "predictions"
 METRICS = "metrics.json"
 REPORT = "report.html"
+SCHEMA = "schema.json"  # of a form
 LOGS = "logs"
 CHECKPOINTS = "checkpoints"  # of trainings that have not finished
 WORK = "work"  # records, TFX's artifacts and its metadata: safe to delete
@@ -86,6 +87,8 @@ def _written_before(out: str) -> set[str]:
     if not (files.exists(metrics) or files.exists(card_path(model))):
         return set()
     names = {CONFIG, METRICS, REPORT, *(f"{MODEL}/{name}" for name in export_files(model))}
+    if f"{MODEL}/assets.extra/{SCHEMA}" in names:
+        names.add(SCHEMA)
     with contextlib.suppress(InputError):
         splits = read_json(metrics).get("splits", ())
         names.update(f"{PREDICTIONS}/{os.path.basename(split)}.jsonl" for split in splits)

@@ -14,6 +14,8 @@ from worldstep.data.datasets.split_names import in_usual_order
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.utils.progress import Progress, report
 from worldstep.data.utils.versioned_json import write_json
+from worldstep.models.form.tracker import Tracker
+from worldstep.models.saved.card import ModelCard
 from worldstep.models.saved.follower import Follower
 
 _EXAMPLE_ACTIONS = 8  # the solved example is the one nearest this length, which reads well
@@ -21,7 +23,8 @@ _EXAMPLE_ACTIONS = 8  # the solved example is the one nearest this length, which
 
 def predict_splits(model: str, eval_data: str, results: str) -> None:
     """Writes each split's predictions and metrics, and one solved dev example if there is one."""
-    follower = Follower(model, warn=False)
+    is_form = ModelCard.load(model).world == Tracker.world.name
+    follower = Tracker(model) if is_form else Follower(model, warn=False)
     analyses = analyses_of(follower.world)
     names = in_usual_order(gold_splits(eval_data))
     splits: dict[str, Any] = {}

@@ -15,12 +15,12 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from worldstep.components.evaluation import eval_examples
 from worldstep.components.run.context import RunContext
-from worldstep.components.stages import dask_cluster
+from worldstep.components.stages import dask_cluster, prepare_forms
 from worldstep.data.datasets.parts import SYNTHETIC_CHUNK, Chunk, Part
 from worldstep.data.datasets.split_names import SELECTING_SPLITS, in_usual_order
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, WorldstepError
-from worldstep.data.records import tfrecord
+from worldstep.data.records import conversations, tfrecord
 from worldstep.data.records.manifest import MANIFEST, Manifest
 from worldstep.data.records.replay import infer_actions, replay, replay_groups, with_states
 from worldstep.data.records.summary import summarise
@@ -28,7 +28,8 @@ from worldstep.data.records.supervision import Supervision, within_budget
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
-from worldstep.data.worlds.registry import get_world
+from worldstep.data.worlds.form.schema import Schema
+from worldstep.data.worlds.registry import FORM, get_world
 
 # DirectRunner would try to download Prism first. The unused image stops TFX from building a
 # source package for workers that do not exist.
@@ -42,6 +43,7 @@ class Preparation:
     seed: int  # of the label budget
     records_root: str
     eval_root: str
+    schema: Schema | None = None  # which a form's labels must keep to
 
 
 def prepare(
@@ -58,7 +60,12 @@ def prepare(
     log.info("Preparing records.")
     config, source = run.config, run.source
     preparation = Preparation(
-        config.world_spec, config.supervision, config.seed, records_root, eval_root
+        config.world_spec,
+        config.supervision,
+        config.seed,
+        records_root,
+        eval_root,
+        config.given_schema(),
     )
     with dask_cluster.readied(beam_args, config.world_spec) as workers:
         readers = min(readers, workers or readers)
@@ -125,19 +132,17 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     """Writes a chunk's records and, unless it is of train, its gold answers. Returns its counts."""
     world, split, name = get_world(preparation.world), chunk.split, f"{chunk.number:06d}"
     budget = preparation.supervision if split in SELECTING_SPLITS else "all"
-    episodes = chunk.episodes
+    episodes, schema = chunk.episodes, preparation.schema
     if budget != "all":
         episodes = [within_budget(e, budget, preparation.seed) for e in _filled(world, episodes)]
+    if schema:
+        episodes = [prepare_forms.conformed(episode, schema) for episode in episodes]
 
     if split != "train":
         gold = list(with_states(world, chunk.episodes))
-        budgeted = gold if budget == "all" else episodes
+        gold = [prepare_forms.conformed(episode, schema) for episode in gold] if schema else gold
         eval_examples.write_gold(preparation.eval_root, split, name, gold)
-        examples = (
-            example
-            for pair in zip(gold, budgeted, strict=True)
-            for example in eval_examples.turn_examples(world, split, *pair)
-        )
+        examples = _turn_examples(world, split, gold, gold if budget == "all" else episodes)
         folder = tfrecord.split_folder(preparation.eval_root, eval_examples.EVAL_SPLIT)
         tfrecord.write_shard(folder, f"{split}-{name}", examples)
 
@@ -146,6 +151,10 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     summaries = []
 
     def encoded() -> Iterator[bytes]:
+        if world is FORM:
+            summaries.append(prepare_forms.summary(split, shuffled))
+            yield from map(conversations.encode, shuffled)
+            return
         for group in replay_groups(world, shuffled, keep_steps=True):
             traces = replay(world, group, keep_steps=True)
             summaries.append(summarise(world, split, traces, infer_actions(world, traces)))
@@ -158,6 +167,15 @@ def write_shards(chunk: Chunk, preparation: Preparation) -> Manifest:
     if chunk.number == SYNTHETIC_CHUNK:  # these must not hide that the user's own have no labels
         del summary.splits[split]["labelled"], summary.splits[split]["acted"]
     return summary
+
+
+def _turn_examples(
+    world: BaseWorld, split: str, gold: list[Episode], budgeted: list[Episode]
+) -> Iterator[bytes]:
+    if world is FORM:
+        return prepare_forms.turn_examples(split, gold, budgeted)
+    pairs = zip(gold, budgeted, strict=True)
+    return (each for pair in pairs for each in eval_examples.turn_examples(world, split, *pair))
 
 
 def _filled(world: BaseWorld, episodes: list[Episode]) -> list[Episode]:

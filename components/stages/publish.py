@@ -23,7 +23,7 @@ from worldstep.models.saved.card import ModelCard
 from worldstep.models.training import checkpoints
 
 _SMALL_DEV = 100  # episodes
-_CHECKPOINT_FILE = rf"{checkpoints.FILE_PATTERN}|(latent/round-\d+|world)/.*"
+_CHECKPOINT_FILE = rf"{checkpoints.FILE_PATTERN}|(latent/round-\d+|world|encoded)/.*"
 
 
 class Outputs(NamedTuple):
@@ -70,6 +70,8 @@ def publish(
     staged = run_folder.start_results(out)
     copy_export(outputs.model, model := os.path.join(staged, run_folder.MODEL))
     verify(model)
+    if files.exists(os.path.join(extras := os.path.join(model, "assets.extra"), run_folder.SCHEMA)):
+        copy_files(extras, staged, [run_folder.SCHEMA])
     predictions = (f"{run_folder.PREDICTIONS}/{split}.jsonl" for split in scores["splits"])
     copy_files(outputs.results, staged, predictions)
     repeatable = {"worldstep_version": worldstep.__version__} | asdict(config)

@@ -19,6 +19,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.versioned_json import write_json
 from worldstep.data.worlds.base import BaseWorld, with_rules
+from worldstep.models.form.config import FormConfig
 from worldstep.models.registry import build_task
 from worldstep.models.saved.card import ModelCard, find_export
 from worldstep.models.saved.dev_threshold import dev_episodes
@@ -37,6 +38,11 @@ def train(run: RunContext, records: Records, model: str, summary: str) -> None:
     """
     config, strategy, world = run.config, run.strategy, run.world
     records.manifest.check_shards(records.folder)
+    if isinstance(config.model, FormConfig):
+        from worldstep.components.stages.train_form import train_form
+
+        train_form(run, config.model, records, model, summary)
+        return
     checkpoints = os.path.join(run.out, run_folder.CHECKPOINTS, run.training_key)
     for stage in ("latent", "world") if run.is_chief else ():
         make_room(run.out, f"{run_folder.CHECKPOINTS}/{run.training_key}/{stage}/")

@@ -7,10 +7,10 @@ from worldstep.data.records.batches import Batch
 from worldstep.data.worlds.base import END
 from worldstep.data.worlds.codecs.graph import string_table
 from worldstep.models.dynamics.world import LearnedWorld
-from worldstep.models.task import ForwardOutput, Task
+from worldstep.models.task import ForwardOutput, TeacherForcedTask
 
 
-class DynamicsTask(Task):
+class DynamicsTask(TeacherForcedTask):
     """Trains the dynamics model. An example is exact if the whole next state is right."""
 
     shuffle_buffer = 20_000

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.versioned_json import read_json, write_json
+from worldstep.models.form.shipped import assembled
 from worldstep.models.saved.shipped import shipped_models
 
 _PLACE = os.path.join("assets.extra", "worldstep.json")
@@ -48,7 +49,7 @@ def find_export(model: str) -> str:
             return folder
     shipped = shipped_models()
     if model in shipped:
-        return shipped[model]
+        return assembled(shipped[model])
     if files.exists(model):
         raise InputError(f"{model}: not a run's folder, nor a SavedModel that worldstep exported")
     raise InputError(f"{model}: no such model; give a run's folder, or one of {', '.join(shipped)}")

@@ -15,6 +15,7 @@ from worldstep.data.utils.limits import MAX_TURNS, at_most, count_words
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld, World, slots_in
 from worldstep.data.worlds.registry import GSCAN, REASCAN, get_world
+from worldstep.models.form.tracker import Tracker
 from worldstep.models.saved.card import ModelCard, find_export
 from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
 from worldstep.models.saved.unknown_words import Vocabulary
@@ -28,8 +29,8 @@ _WORDS_NAMED = 10
 
 def load(
     model: str | os.PathLike[str], *, greedy: bool = False, min_confidence: float | None = None
-) -> "Follower":
-    """Loads a trained model, and returns a `Follower`.
+) -> "Follower | Tracker":
+    """Loads a trained model. It is a `Tracker` if it fills in forms, and else a `Follower`.
 
     Args:
         model: A dataset's name for its shipped model, a run's folder, or a SavedModel's folder.
@@ -38,7 +39,11 @@ def load(
             nothing, and the prediction's `abstained` and `reasons` say so. Above 0, a turn with a
             lower confidence is refused too, and the beam is off. 0 forces a guess at every turn.
     """
-    return Follower(find_export(os.fspath(model)), greedy=greedy, min_confidence=min_confidence)
+    check_min_confidence(min_confidence)
+    export = find_export(os.fspath(model))
+    if ModelCard.load(export).world == Tracker.world.name:
+        return Tracker(export, min_confidence=min_confidence)
+    return Follower(export, greedy=greedy, min_confidence=min_confidence)
 
 
 def check_min_confidence(value: float | None) -> None:

@@ -31,6 +31,7 @@ class LoadedExport:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"{folder}: the SavedModel does not load ({cause})") from error
         self.signatures = self._saved.signatures
+        self.BadInput: type[Exception] = self._tf.errors.InvalidArgumentError
 
     def follow(
         self, inputs: Arrays, greedy: bool = False, min_confidence: float | None = None

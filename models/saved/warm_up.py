@@ -20,6 +20,11 @@ def write_warm_up(export: str, state: str, instruction: str) -> None:
     example = tfrecord.serialize({"state": [state], "instructions": [instruction]})
     requests = {"follow": texts, "follow_greedy": texts, "serving_default": {"examples": [example]}}
     requests[WITH_OPTIONS] = texts | {"greedy": False, "min_confidence": OWN_DEFAULT}
+    write_requests(export, requests)
+
+
+def write_requests(export: str, requests: dict[str, dict[str, Any]]) -> None:
+    """`requests` has the inputs for each signature."""
     path = os.path.join(export, PLACE)
     tf.io.gfile.makedirs(os.path.dirname(path))
     with tf.io.TFRecordWriter(path) as file:

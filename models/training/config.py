@@ -6,12 +6,21 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from worldstep.data.errors import InputError
-from worldstep.data.utils.settings import Amount, Flag, Fraction, Number, Positive, Section, Text
+from worldstep.data.utils.settings import (
+    Amount,
+    Count,
+    Flag,
+    Fraction,
+    Number,
+    Positive,
+    Section,
+    Text,
+)
 
 
 @dataclass(frozen=True)
 class TrainConfig(Section):
-    steps: Positive = 1000
+    steps: Count = 1000  # With 0, the form tracker chooses them from the size of train.
     batch_size: Positive = 64  # over all replicas
     optimizer: Literal["adam", "muon", "adafactor"] = "adam"
     learning_rate: Amount = 1e-3

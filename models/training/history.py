@@ -32,11 +32,9 @@ def mean_loss(sums: Counter[str]) -> float:
 
 
 def point_of(sums: Counter[str], step: int) -> Point:
-    point = {
-        "step": step,
-        "loss": mean_loss(sums),
-        "exact": 100 * sums["correct"] / sums["examples"],
-    }
+    point = {"step": step, "loss": mean_loss(sums)}
+    if sums["examples"]:
+        point["exact"] = 100 * sums["correct"] / sums["examples"]
     if sums["pairs"]:
         point["contrastive_loss"] = sums["contrastive_loss"] / sums["pairs"]
         point["matching"] = 100 * sums["matched"] / sums["pairs"]

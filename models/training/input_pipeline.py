@@ -12,7 +12,6 @@ from worldstep.data.records.batches import (
     Share,
     bucketed,
     rare_episodes,
-    read_records,
 )
 from worldstep.data.records.supervision import stable_hash
 from worldstep.models.task import Task
@@ -40,7 +39,7 @@ def batches(
 ) -> tf.data.Dataset:
     """Returns one worker's batches. Train is shuffled, augmented and endless; dev is read once."""
     training = split == "train"
-    found = read_records(root, split, seed=seed, endless=training, share=share)
+    found = task.records(root, split, seed, share)
     examples = found.map(_as_written(task.training_examples if training else task.examples))
     examples = examples.unbatch()
     if not training:

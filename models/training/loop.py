@@ -179,7 +179,7 @@ class _Training:
             sums.update(_counts(self._step_functions.validate(batch)))
         history, point = self._history, self._logged(self._checked(sums), "dev")
         history.dev.append(point)
-        found = f"dev loss {point['loss']:.4f}, {point['exact']:.1f}% exact"
+        found = f"dev loss {point['loss']:.4f}, {point['exact']:.1f}% {self._task.correct_means}"
         matching = f", {point['matching']:.1f}% matched" if "matching" in point else ""
         log.info("Step %d: %s%s", history.steps, found, matching)
         if self._config.keep == "last" or point is history.best_on_dev(after=self._start):

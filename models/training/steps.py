@@ -5,31 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from worldstep.data.records.batches import Batch
-from worldstep.models.policy import IMPOSSIBLE
-from worldstep.models.task import Task, Totals, log_likelihoods
+from worldstep.models.task import Task, Totals
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.strategy import separate_dropout_streams
-
-
-def totals(task: Task, batch: Batch, training: bool, penalised: bool = True) -> Totals:
-    """Runs the forward pass, and sums the loss, the tokens and the exact examples of a batch."""
-    if penalised:
-        output, extra = task.forward_with_metrics(batch, training)
-    else:
-        output, extra = task.forward(batch, training), {}
-    real = batch["real"]
-    # Greedy decoding is exactly right when every teacher-forced step is, so no decoding is needed.
-    chosen = tf.argmax(output.logits, axis=2, output_type=tf.int32)
-    correct = tf.reduce_all((chosen == output.targets) | ~output.loss_mask, axis=1)
-    # A dev action that train never shows makes its turn wrong, but would swamp the loss.
-    possible = tf.gather(output.logits, output.targets, batch_dims=2) != IMPOSSIBLE
-    output = output._replace(loss_mask=output.loss_mask & possible)
-    return extra | {
-        "loss": -tf.reduce_sum(log_likelihoods(output) * real[:, None]),
-        "tokens": tf.reduce_sum(tf.cast(output.loss_mask, tf.float32) * real[:, None]),
-        "correct": tf.reduce_sum(tf.cast(correct, tf.float32) * real),
-        "examples": tf.reduce_sum(real),
-    }
 
 
 def summed_gradients(
@@ -37,7 +15,7 @@ def summed_gradients(
 ) -> tuple[list[tf.Tensor], Totals]:
     """Returns the gradients of the loss summed over this replica's tokens. XLA compiles this."""
     with tf.GradientTape() as tape:
-        each = [totals(task, part, True, penalised) for part in _microbatches(batch, microbatches)]
+        each = [task.totals(part, True, penalised) for part in _microbatches(batch, microbatches)]
         sums = {name: tf.add_n([part[name] for part in each]) for name in each[0]}
         loss = sums["loss"] + sums.get("penalty", 0.0) + sums["tokens"] * sum(task.network.losses)
     variables = [variable.value for variable in task.network.trainable_variables]
@@ -88,7 +66,7 @@ class StepFunctions:
             return sums
 
         def validate(batch: Batch) -> Totals:
-            return totals(task, task.across_replicas(batch), False, penalised)
+            return task.totals(task.across_replicas(batch), False, penalised)
 
         def on_replicas(step: Any, *arguments: Any) -> Totals:
             each = strategy.run(tf.autograph.experimental.do_not_convert(step), arguments)

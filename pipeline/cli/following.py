@@ -33,9 +33,10 @@ def follow(
     min_confidence: MinConfidence = None,
     verbose: Verbose = False,
 ) -> None:
-    """Draw the world after each instruction."""
+    """Draw the world, or the form, after each instruction."""
+    from worldstep.models.form.tracker import Tracker
     from worldstep.models.runtime import skip_graph_optimisation
-    from worldstep.pipeline.cli import terminal, views
+    from worldstep.pipeline.cli import terminal, tracking, views
 
     gc.disable()  # Nearly all that start-up makes is kept, and searching it takes seconds.
     with terminal.reporting(verbose) as results:
@@ -49,7 +50,9 @@ def follow(
         first = world.canonical(world.example_state if state is None else state)
         gc.freeze()
         gc.enable()
-        if instructions:
+        if isinstance(follower, Tracker):
+            tracking.track(console, follower, first, instructions or _lines(), not instructions)
+        elif instructions:
             views.show_frames(console, world, _story(follower, first, instructions))
         else:
             _converse(console, follower, first)

@@ -15,6 +15,7 @@ from worldstep.pipeline.cli.options import (
     File,
     OwnWorld,
     Preset,
+    SchemaFile,
     Seed,
     Split,
     Steps,
@@ -49,6 +50,7 @@ def _options(
 def run(
     preset: Annotated[str | None, Preset] = None,
     data: Data = None,
+    schema: SchemaFile = None,
     world: OwnWorld = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: runs/PRESET.")] = None,
     seed: Seed = None,
@@ -74,6 +76,7 @@ def run(
             world=world,
             seed=seed,
             steps=steps,
+            schema=schema,
         )
         folder = start.folder_for(settings, out)
         metrics = start.execute(settings, folder, tfx)
@@ -91,7 +94,7 @@ def presets() -> None:
     rows = []
     for name, values in built_in_presets().items():
         about, train = values["about"], load_config(name).train
-        work = f"{train.steps:,} x {train.batch_size}"
+        work = f"{format(train.steps, ',') if train.steps else 'by the data'} x {train.batch_size}"
         rows.append([name, about["description"], work, str(about.get("minutes", "-"))])
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)

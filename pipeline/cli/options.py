@@ -32,6 +32,10 @@ Preset = typer.Argument(help="A preset, a TOML file, or a run's config.json.")
 Data = Annotated[
     str | None, typer.Option(metavar="PATH", help="A folder or file. Default: generated data.")
 ]
+SchemaFile = Annotated[
+    str | None,
+    typer.Option("--schema", metavar="FILE", help="A form's JSON Schema. Default: inferred."),
+]
 Seed = Annotated[int | None, typer.Option(help="Of the weights and the batches.")]
 Steps = Annotated[int | None, typer.Option(help="Training steps.")]
 Assignments = Annotated[

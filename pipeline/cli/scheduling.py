@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from worldstep.data.errors import InputError, unknown
-from worldstep.pipeline.cli.options import Assignments, Data, OwnWorld, Preset, Seed, Steps, Verbose
+from worldstep.pipeline.cli.options import (
+    Assignments,
+    Data,
+    OwnWorld,
+    Preset,
+    SchemaFile,
+    Seed,
+    Steps,
+    Verbose,
+)
 
 
 class Target(str, enum.Enum):
@@ -26,6 +35,7 @@ def compile(
     target: Annotated[Target, typer.Option(help="Where the pipeline will run.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="Ends in .json or .yaml.")],
     data: Data = None,
+    schema: SchemaFile = None,
     world: OwnWorld = None,
     seed: Seed = None,
     steps: Steps = None,
@@ -40,7 +50,14 @@ def compile(
     with terminal.reporting(verbose) as results:
         given = resolve.parse_assignments(assignments or [])
         settings = resolve.load_config(
-            preset, given, data=data, world=world, seed=seed, steps=steps, target=target.value
+            preset,
+            given,
+            data=data,
+            world=world,
+            seed=seed,
+            steps=steps,
+            schema=schema,
+            target=target.value,
         )
         if not all(map(importlib.util.find_spec, ("tfx", "kfp"))):
             raise InputError('compile needs TFX: pip install "worldstep[tfx]", on Python 3.10')

@@ -12,6 +12,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.settings import flatten
 from worldstep.data.worlds.base import World, acts_once
+from worldstep.data.worlds.registry import FORM
 from worldstep.models.compact.config import PointerConfig
 from worldstep.models.t5.config import T5Config
 from worldstep.pipeline.config.overrides import GENERATOR_KEYS, UNDER_A_BUDGET, combined
@@ -88,7 +89,7 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
             unused),
         ("supervision",
             config.supervision != "all" and not from_files
-            and ("turns" not in options or data.turns == 1),
+            and world is not FORM and ("turns" not in options or data.turns == 1),
             "each episode has one turn, so no label is withheld"),
 
         ("model.random_weights", not model.get("pretrained"), "model.pretrained is not set"),
@@ -96,7 +97,7 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
             "model.pretrained is not set"),
         ("model.layers model.heads model.*width model.min_word_count model.permute "
             "model.fixed_length model.word_dropout",
-            model.get("pretrained"), "a pretrained model has its own sizes and vocabulary"),
+            is_t5 and model["pretrained"], "a pretrained model has its own sizes and vocabulary"),
         ("model.history model.earlier_instructions model.mirror", is_t5 and not recurses,
             "only a recursive T5 uses it, and that needs every state to be labelled"),
         ("model.recursive", is_t5 and config.supervision != "all" and model.get("recursive"),

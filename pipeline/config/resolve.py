@@ -1,5 +1,6 @@
 """Resolves a run's settings: the defaults, then a preset, then the user's own."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -10,6 +11,7 @@ from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.settings import Typed, build, defaults, flatten, nest, unknown_key
+from worldstep.data.worlds.form.schema import Schema
 from worldstep.pipeline.config.ignored_settings import find_ignored, warn_of_ignored
 from worldstep.pipeline.config.overrides import (
     GENERATOR_KEYS,
@@ -21,7 +23,13 @@ from worldstep.pipeline.config.preset_files import read_preset
 
 DEFAULT_PRESET = "demo"
 
-_FLAGS = {"data.path": "--data", "world": "--world", "seed": "--seed", "train.steps": "--steps"}
+_FLAGS = {
+    "data.path": "--data",
+    "world": "--world",
+    "seed": "--seed",
+    "train.steps": "--steps",
+    "schema": "--schema",
+}
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
@@ -45,6 +53,7 @@ def load_config(
     world: str | None = None,
     seed: int | None = None,
     steps: int | None = None,
+    schema: Any = None,
     target: str | None = None,
 ) -> RunConfig:
     """Resolves and checks the settings, and warns of any of the user's that have no effect.
@@ -54,6 +63,7 @@ def load_config(
     """
     path = None if data is None else os.fspath(data)
     flags = {"data.path": path, "world": world, "seed": seed, "train.steps": steps}
+    flags["schema"] = None if schema is None else _as_text(Schema.of(schema))
     config, ignored = resolve(os.fspath(preset), settings or {}, flags, target)
     warn_of_ignored(ignored)
     return config
@@ -79,7 +89,7 @@ def resolve(
     for key in [*given, *values]:
         if key.startswith("origin") or (key in given and key.startswith(UNDER_A_BUDGET)):
             raise unknown_key(key, list(defaults(RunConfig, values)))
-    config = _with_absolute_path(build(RunConfig, nest(values)), target)
+    config = _with_schema(_with_absolute_path(build(RunConfig, nest(values)), target))
     # RunConfig cannot check this itself, because ExampleGen builds one that names no model.
     config.model.check_world(config.get_world())
     values = flatten(asdict(config))
@@ -105,6 +115,17 @@ def _with_absolute_path(config: RunConfig, target: str | None) -> RunConfig:
     files.require(path)
     path = path if files.is_remote(path) else os.path.abspath(path)
     return replace(config, data=replace(config.data, path=path))
+
+
+def _with_schema(config: RunConfig) -> RunConfig:
+    """A schema's file is read now, so that neither a worker nor config.json depends on it."""
+    if not config.schema or config.schema.startswith("{"):
+        return config
+    return replace(config, schema=_as_text(Schema.of(config.schema)))
+
+
+def _as_text(schema: Schema) -> str:
+    return json.dumps(schema.to_json_schema())
 
 
 def _refuse_unusable(config: RunConfig, given: Mapping[str, Any], reset: Mapping[str, Any]) -> None:

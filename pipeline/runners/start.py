@@ -23,6 +23,7 @@ def run(
     preset: str | os.PathLike[str] = DEFAULT_PRESET,
     *,
     data: str | os.PathLike[str] | None = None,
+    schema: Any = None,
     world: str | None = None,
     out: str | os.PathLike[str] | None = None,
     seed: int | None = None,
@@ -35,6 +36,7 @@ def run(
     Args:
         preset: A built-in preset's name, a TOML file, or an earlier run's `config.json`.
         data: A file or a folder of splits. By default, the preset's dataset is generated.
+        schema: For a form: a JSON Schema, its file or a pydantic class. By default it is inferred.
         world: `module:Class`, for a world of your own.
         out: The run's folder. The default is `runs/PRESET`.
         seed: The seed of the weights and the batches.
@@ -42,7 +44,9 @@ def run(
         settings: Values by dotted key, as `--set` gives them.
         tfx: If False, the stages are called directly even where TFX is installed.
     """
-    config = load_config(preset, settings, data=data, world=world, seed=seed, steps=steps)
+    config = load_config(
+        preset, settings, data=data, world=world, seed=seed, steps=steps, schema=schema
+    )
     return execute(config, folder_for(config, out), tfx)
 
 

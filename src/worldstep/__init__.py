@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from worldstep.data.worlds.check import check_world
     from worldstep.data.worlds.layout import Grid, Row
     from worldstep.data.worlds.registry import get_world
+    from worldstep.models.form.tracker import Tracker
     from worldstep.models.saved.follower import Follower, load
     from worldstep.pipeline.runners.start import run
 
@@ -38,6 +39,7 @@ _MODULES = {
     "data.worlds.base": ("Action", "Field", "Moves", "World"),
     "data.worlds.registry": ("get_world",),
     "data.worlds.layout": ("Grid", "Row"),
+    "models.form.tracker": ("Tracker",),
     "models.saved.follower": ("Follower", "load"),
     "pipeline.runners.start": ("run",),
 }
@@ -53,6 +55,7 @@ __all__ = [
     "Moves",
     "Prediction",
     "Row",
+    "Tracker",
     "World",
     "WorldstepError",
     "check_world",

@@ -77,6 +77,11 @@ def is_unset(value: object) -> bool:
     return value is None or (isinstance(value, list) and not value)
 
 
+def items_of(value: Any) -> list[Any]:
+    """Returns a list's items that are set. Any other value is one item."""
+    return [item for item in (value if isinstance(value, list) else [value]) if not is_unset(item)]
+
+
 def flatten(form: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the value of each field that is set, by its path. A list is one value."""
     return dict(_set_fields(form, "", 0))

@@ -46,6 +46,19 @@ def encode(
     return Encoded(tf.reshape(hidden, [batch, length, backbone.hidden_dim]), padding)
 
 
+def encoder_layers(backbone: keras.Model, inputs: tf.Tensor, depth: int) -> list[tf.Tensor]:
+    """Returns the embeddings, and the hidden states after each of the first `depth` blocks."""
+    batch, length = keras.ops.shape(inputs)
+    blocks = backbone.encoder_transformer_layers[:depth]
+    padding = tf.where(inputs != PAD, 0.0, _MASKED)[:, None, None, :]
+    bias = _position_bias(blocks[0].self_attention, length) + padding
+    layers = [embed(backbone, inputs)]
+    for block in blocks:
+        attended = _attend_to_self(block, layers[-1], batch, bias, training=False)
+        layers.append(feed_forward(block, attended, training=False))
+    return layers
+
+
 def teacher_force(
     backbone: keras.Model, encoded: Encoded, targets: tf.Tensor, training: bool
 ) -> tf.Tensor:

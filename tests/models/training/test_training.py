@@ -21,7 +21,7 @@ from worldstep.models.training.optimizer import (
     make_optimizer,
     orthogonalised,
 )
-from worldstep.models.training.steps import summed_gradients, totals
+from worldstep.models.training.steps import summed_gradients
 from worldstep.models.training.strategy import make_strategy
 
 # Only the navigator traces quickly enough for `make test`.
@@ -63,7 +63,7 @@ def test_an_action_that_train_lacks_is_wrong_without_swamping_the_loss():
     manifest = replace(records("gscan")[1], actions=Counter(walk=1))
     task = build_task(RECURSIVE, get_world("gscan"), manifest)
     batch = first_batch(task, "gscan")
-    sums, actions = totals(task, batch, False), batch["actions"].numpy()
+    sums, actions = task.totals(batch, False), batch["actions"].numpy()
     assert (actions > 1).any()
     assert sums["tokens"] == (actions == 1).sum() + len(actions)  # the walks and the ends
     assert sums["loss"] / sums["tokens"] < 5
@@ -167,7 +167,7 @@ def test_fit_learns_logs_and_keeps_the_best_weights(tmp_path):
     assert history.train[-1]["loss"] < history.train[0]["loss"] / 3
 
     best = max(history.dev, key=lambda point: (point["exact"], -point["loss"]))
-    sums = [totals(task, batch, False) for batch in batches(task, root, "dev", config, 0)]
+    sums = [task.totals(batch, False) for batch in batches(task, root, "dev", config, 0)]
     loss = sum(part["loss"] for part in sums) / sum(part["tokens"] for part in sums)
     assert (history.best_step, float(loss)) == (best["step"], pytest.approx(best["loss"], rel=1e-4))
 

@@ -1,0 +1,130 @@
+"""The training stage of the form tracker: records in, a SavedModel and its learning curve out."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import keras
+import numpy as np
+
+import worldstep
+from worldstep.components.run import run_folder
+from worldstep.components.run.context import Records, RunContext
+from worldstep.components.run.exports import write_checksums
+from worldstep.components.run.own_files import make_room
+from worldstep.data.episode import Episode
+from worldstep.data.records import conversations
+from worldstep.data.utils import files
+from worldstep.data.utils.progress import log
+from worldstep.data.utils.versioned_json import read_json, write_json
+from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.form.schema import Schema
+from worldstep.models.form import training_data
+from worldstep.models.form.augmentation import Augmenter
+from worldstep.models.form.building import build_head
+from worldstep.models.form.calibration import calibrate
+from worldstep.models.form.config import FormConfig
+from worldstep.models.form.constraints import check_holdable
+from worldstep.models.form.encoder import WordEncoder
+from worldstep.models.form.encoding import ExampleMaker
+from worldstep.models.form.export import export
+from worldstep.models.form.head import Head
+from worldstep.models.form.ontology import Ontology, survey
+from worldstep.models.form.task import FormTask
+from worldstep.models.form.tracking import Tracking
+from worldstep.models.saved.card import ModelCard
+from worldstep.models.training.input_pipeline import batches
+from worldstep.models.training.loop import fit
+from worldstep.models.training.strategy import wait_for_workers
+
+ENCODED = "encoded"  # within a training's checkpoints, so that it outlives an interruption
+
+_SCALE = "scale.json"  # written last
+
+
+def train_form(
+    run: RunContext, own: FormConfig, records: Records, model: str, summary: str
+) -> None:
+    """Does what `train` does. The chief encodes the conversations while other workers wait."""
+    config, strategy = run.config, run.strategy
+    checkpoints = os.path.join(run.out, run_folder.CHECKPOINTS, run.training_key)
+    encoded = os.path.join(checkpoints, ENCODED)
+    ontology = _ontology(run, records)
+    counts = records.manifest.splits["train"]
+    turns = counts["labelled"] + counts["unlabelled"]
+
+    keras.utils.set_random_seed(config.seed)
+    encoder = WordEncoder(own.pretrained)
+    served = build_head(own, ontology, encoder)  # The export must be tied to no device.
+    if run.is_chief and not files.exists(os.path.join(encoded, _SCALE)):
+        files.remove(make_room(run.out, os.path.relpath(encoded, run.out) + "/"))
+        _encode(run, records, encoded, encoder, served, ontology)
+    wait_for_workers(strategy)
+    for name, values in read_json(os.path.join(encoded, _SCALE)).items():
+        getattr(served, name).assign(np.array(values, np.float32))
+    with strategy.scope():
+        head = build_head(own, ontology, encoder)
+    head.set_weights(served.get_weights())
+
+    steps = config.train.steps or training_data.steps_for(
+        turns, counts["episodes"], config.train.batch_size
+    )
+    settings = replace(config.train, steps=steps)
+    parameters = sum(int(np.prod(weight.shape)) for weight in head.trainable_weights)
+    log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{steps:,}")
+    task = FormTask(head, ontology, fixed_shapes=settings.xla or settings.strategy == "tpu")
+    logs = os.path.join(run.out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
+    history = fit(task, strategy, encoded, settings, config.seed, logs, checkpoints)
+
+    if run.is_chief:
+        log.info("Calibrating on dev, and exporting.")
+        served.set_weights(head.get_weights())
+        task = FormTask(served, ontology, fixed_shapes=False)
+        calibrate(task, batches(task, encoded, "dev", settings, config.seed))
+        export(Tracking(encoder, served, ontology), model)
+        origin = worldstep.__version__, config.preset, run.fingerprints.selecting, config.world_spec
+        ModelCard(*origin, acts=False, words=[]).save(model)
+        write_checksums(model, run.training_key)
+        described = {"parameters": parameters} | asdict(history)
+        write_json(os.path.join(summary, run_folder.TRAINING), described)
+    wait_for_workers(strategy)
+
+
+def _ontology(run: RunContext, records: Records) -> Ontology:
+    schema = run.config.given_schema()
+    if schema is None:
+        episodes = conversations.read(records.folder, "train")
+        states = (s for e in episodes for s in dict.fromkeys([e.state, *e.states]) if s)
+        schema = Schema.infer(map(forms.loads, states))
+        log.info(
+            "No --schema was given, so this one is inferred from train:\n%s", schema.describe()
+        )
+    check_holdable(schema)
+    return survey(schema, conversations.read(records.folder, "train"))
+
+
+def _encode(
+    run: RunContext,
+    records: Records,
+    root: str,
+    encoder: WordEncoder,
+    head: Head,
+    ontology: Ontology,
+) -> None:
+    make, splits = ExampleMaker(encoder, head, ontology), records.manifest.splits
+    augmenter = Augmenter(ontology.schema, encoder.pieces(), run.config.seed)
+    copies = training_data.copies_for(splits["train"]["labelled"] + splits["train"]["unlabelled"])
+
+    def labelled(split: str) -> Iterator[Episode]:
+        return (e for e in conversations.read(records.folder, split) if any(e.states))
+
+    train = training_data.with_copies(labelled("train"), augmenter, copies)
+    training_data.write_split(root, "train", train, splits["train"]["episodes"], make)
+    limit = min(splits["dev"]["episodes"], run.config.train.validation_limit)
+    dev = ([episode] for episode, _ in zip(labelled("dev"), range(limit), strict=False))
+    training_data.write_split(root, "dev", dev, limit, make)
+    scale = {
+        name: getattr(head, name).numpy().tolist() for name in ("feature_mean", "feature_scale")
+    }
+    write_json(os.path.join(root, _SCALE), scale)

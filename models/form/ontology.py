@@ -1,0 +1,142 @@
+"""A form's slots, and the values that each is known to take.
+
+A field has one slot, and a list has a slot for each item that it has room for. Slots hold text.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from worldstep.data.episode import Episode
+from worldstep.data.errors import InputError
+from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.form.forms import items_of
+from worldstep.data.worlds.form.schema import FormField, Schema
+
+MAX_SLOTS = 256
+MAX_ITEMS = 24  # in a list
+
+Turn = tuple[str, str]  # the assistant's words, and then the user's
+
+_SPELLINGS = 3  # the most that training accepts for one value
+_FEWEST_ITEMS, _SPARE_ITEMS = 6, 2
+_KNOWN = 500  # values for each field, besides those that the schema lists
+_COUNTED = 20_000  # The rarer half is forgotten when a field has more, to bound the memory.
+_SPAN_WORDS = 10, 32  # the bounds of the longest span that can be copied
+_WORD = re.compile(r"\w+|\S")
+
+
+class KnownValue(NamedTuple):
+    text: str
+    conversations: int  # of train, in which a label has it
+    unspoken: int  # those of them in which nobody says it, as with "dontcare"
+
+
+@dataclass(frozen=True)
+class Ontology:
+    schema: Schema
+    values: dict[str, list[KnownValue]]  # by path, the commonest first
+    room: dict[str, int]  # the slots of each field
+    longest: int  # the most words in a copied value
+    spellings: int  # the most that one label of train has
+
+    @cached_property
+    def slots(self) -> list[FormField]:
+        return [field for field in self.schema.fields for _ in range(self.room[field.path])]
+
+    def spread(self, form: forms.Form) -> list[str]:
+        """Returns the text of each slot. The items that a list has no room for are left out."""
+        values, texts = forms.flatten(form), []
+        for path, room in self.room.items():
+            texts += [*map(forms.spelt, items_of(values.get(path))), *[""] * room][:room]
+        return texts
+
+    def value_of(self, field: FormField, texts: Sequence[str]) -> Any:
+        """Returns what the slots of a field hold, in the schema's types, or None if nothing."""
+        items = [_typed(field, text) for text in texts if text]
+        return None if not items else items if field.many else items[0]
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("values", "room", "longest", "spellings")}
+
+    @staticmethod
+    def from_json(schema: Schema, document: Mapping[str, Any]) -> "Ontology":
+        paths = [field.path for field in schema.fields]
+        values = {path: [KnownValue(*row) for row in document["values"][path]] for path in paths}
+        room = {path: document["room"][path] for path in paths}
+        return Ontology(schema, values, room, document["longest"], document["spellings"])
+
+
+def turns_of(episode: Episode) -> list[Turn]:
+    assistant = episode.assistant or [""] * len(episode.instructions)
+    return list(zip(assistant, episode.instructions, strict=True))
+
+
+def labelled_items(episode: Episode) -> dict[tuple[str, str], Any]:
+    """Returns each item in an episode's labels, by its field's path and its normalised text."""
+    return {
+        (path, forms.normalised(item)): item
+        for state in dict.fromkeys(episode.states)
+        if state is not None
+        for path, value in forms.flatten(forms.loads(state)).items()
+        for item in items_of(value)
+    }
+
+
+def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
+    """Counts the values in the labels of train."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    unspoken: Counter[tuple[str, str]] = Counter()
+    spellings: dict[tuple[str, str], str] = {}
+    items: Counter[str] = Counter()
+    lengths: Counter[int] = Counter()
+    most = 1
+    for episode in episodes:
+        most = max([most, *(len(texts) for turn in episode.spellings for texts in turn.values())])
+        said = forms.normalised(" ".join([*episode.assistant, *episode.instructions]))
+        found = labelled_items(episode)
+        items |= Counter(path for path, _ in found)
+        for (path, plain), item in found.items():
+            counts[path][plain] += 1
+            text = spellings.setdefault((path, plain), forms.spelt(item))
+            unspoken[path, plain] += plain not in said
+            lengths[len(_WORD.findall(text))] += plain in said
+            if len(counts[path]) > _COUNTED:
+                for rare, _ in counts[path].most_common()[_COUNTED // 2 :]:
+                    del counts[path][rare], unspoken[path, rare], spellings[path, rare]
+
+    def known(field: FormField) -> list[KnownValue]:
+        path, counted = field.path, counts[field.path]
+        listed = (True, False) if field.kind == "boolean" else field.values
+        texts = {plain: spellings[path, plain] for plain, _ in counted.most_common(_KNOWN)}
+        texts |= {forms.normalised(value): forms.spelt(value) for value in listed}
+        return [KnownValue(t, counted[p], unspoken[path, p]) for p, t in texts.items() if p]
+
+    room = {field.path: _room(field, items[field.path]) for field in schema.fields}
+    if (slots := sum(room.values())) > MAX_SLOTS:
+        raise InputError(
+            f"the form needs {slots:,} slots, one for each field and several for each list, and "
+            f"the tracker has at most {MAX_SLOTS}. Give a schema with fewer fields"
+        )
+    longest = min(max(_SPAN_WORDS[0], max(+lengths, default=0) + 2), _SPAN_WORDS[1])
+    values = {field.path: known(field) for field in schema.fields}
+    return Ontology(schema, values, room, longest, min(most, _SPELLINGS))
+
+
+def _room(field: FormField, seen: int) -> int:
+    if not field.many:
+        return 1
+    room = min(max(_FEWEST_ITEMS, seen + _SPARE_ITEMS), MAX_ITEMS)
+    return min(room, field.max_items or room)
+
+
+def _typed(field: FormField, text: str) -> Any:
+    for value in (True, False) if field.kind == "boolean" else field.values:
+        if forms.spelt(value) == text:
+            return value
+    if field.kind in ("integer", "number"):
+        return int(text) if text.lstrip("-").isdecimal() else float(text)
+    return text
