@@ -9,6 +9,7 @@ Inspect's own score is the share of turns whose marked answer is spelled exactly
 `worldstep score` also accepts other spellings.
 """
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -30,8 +31,13 @@ ROLES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": Chat
 @scorer(metrics=[accuracy(), stderr()])
 def marked_answer() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        marked = re.findall("<answer>(.*?)</answer>", state.output.completion, re.DOTALL)
+        # A reply that did not finish normally may hold only a draft.
+        reply = state.output.completion if state.output.stop_reason == "stop" else ""
+        marked = re.findall("<answer>(.*?)</answer>", reply, re.DOTALL)
         answer = " ".join(marked[-1].split()) if marked else None
+        if state.metadata["is_form"]:
+            with contextlib.suppress(ValueError):
+                answer = spelled(json.loads(reply, object_hook=without_unset))
         return Score(value=CORRECT if answer == target.text else INCORRECT, answer=answer)
 
     return score
@@ -45,16 +51,29 @@ def worldstep(prompts: str, gold: str) -> Task:
     for request in requests:
         name, turn = re.fullmatch(r"(.*)#turn-(\d+)-of-\d+", request["custom_id"]).groups()
         episode = episodes[name]
-        kind = "actions" if episode["state"].startswith("grid:") else "states"
+        kind = "actions" if str(episode["state"]).startswith("grid:") else "states"
         answer = episode[kind][int(turn) - 1]
         if answer is not None:
             messages = [ROLES[m["role"]](content=m["content"]) for m in request["body"]["messages"]]
-            target = ", ".join(answer) if kind == "actions" else " ".join(answer.split())
-            samples.append(Sample(id=request["custom_id"], input=messages, target=target))
-    settings = {name: requests[0]["body"].get(name) for name in ("temperature", "max_tokens")}
-    return Task(
-        samples, solver=generate(), scorer=marked_answer(), config=GenerateConfig(**settings)
-    )
+            about = {"id": request["custom_id"], "metadata": {"is_form": isinstance(answer, dict)}}
+            samples.append(Sample(input=messages, target=spelled(answer), **about))
+    body = requests[0]["body"]
+    limit = body.get("max_tokens") or body.get("max_completion_tokens")
+    config = GenerateConfig(temperature=body.get("temperature"), max_tokens=limit)
+    return Task(samples, solver=generate(), scorer=marked_answer(), config=config)
+
+
+def spelled(answer: str | list[str] | dict) -> str:
+    """Writes a state, a list of actions or a form as one line."""
+    if isinstance(answer, str):
+        return " ".join(answer.split())
+    if isinstance(answer, list):
+        return ", ".join(map(str, answer))
+    return json.dumps(answer, sort_keys=True)
+
+
+def without_unset(form: dict) -> dict:
+    return {key: value for key, value in form.items() if value not in (None, "", [], {})}
 
 
 def read_lines(path: str) -> list[dict]:

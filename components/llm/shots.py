@@ -3,10 +3,11 @@
 import heapq
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from worldstep.components.llm.form_replies import with_every_field
 from worldstep.components.llm.prompts import Prompter, Question, turns_of
+from worldstep.components.llm.state_format import not_asked
 from worldstep.data.datasets.reading import stream
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
@@ -21,14 +22,26 @@ _SPARE = 50  # in case some drawn episodes are the one that is asked, or cannot 
 
 
 class Shots:
-    """`train` is a file or a dataset's folder. Every question gets the same shots, if it can."""
+    """`train` is a file or a dataset's folder. Every question gets the same shots, if it can.
 
-    def __init__(self, prompter: Prompter, train: str, count: int, seed: int) -> None:
+    An episode that is among the `withheld` is never a shot.
+    """
+
+    def __init__(
+        self,
+        prompter: Prompter,
+        train: str,
+        count: int,
+        seed: int,
+        withheld: Sequence[Episode] = (),
+    ) -> None:
         self._prompter, self._count, self._seed, self._train = prompter, count, seed, train
         self._drawn: list[tuple[Episode, tuple[Question, str]]] = []
         if not count:
             return
-        labelled = filter(self._has_labels, train_episodes(train, prompter.world))
+        labelled = filter(
+            self._has_labels, not_asked(train_episodes(train, prompter.world), withheld)
+        )
         for episode in heapq.nsmallest(count + _SPARE, labelled, self._draw):
             if shot := self._shot(episode):
                 self._drawn.append((episode, shot))

@@ -32,7 +32,7 @@ def is_empty(state: str) -> bool:
 
 def text_format(train: Iterable[Episode], asked: Sequence[Episode]) -> TextFormat:
     """Takes the fullest state of train, or else the keys of the asked episodes' first states."""
-    others = islice(_not_asked(train, asked), _EPISODES_READ)
+    others = islice(not_asked(train, asked), _EPISODES_READ)
     states = [s for e in others for s in (e.state, *e.states) if s and not is_empty(s)]
     if shown := [state for state in states if len(state) <= _LONGEST_EXAMPLE]:
         return TextFormat(max(shown, key=len), _keys_in(states))
@@ -42,13 +42,13 @@ def text_format(train: Iterable[Episode], asked: Sequence[Episode]) -> TextForma
 
 
 def form_schema(train: Iterable[Episode], asked: Sequence[Episode]) -> Schema | None:
-    states = (s for e in _not_asked(train, asked) for s in (e.state, *e.states) if s)
+    states = (s for e in not_asked(train, asked) for s in (e.state, *e.states) if s)
     filled = filter(forms.flatten, map(forms.loads, states))
     first = next(filled, None)
     return None if first is None else Schema.infer(chain([first], filled))
 
 
-def _not_asked(train: Iterable[Episode], asked: Sequence[Episode]) -> Iterator[Episode]:
+def not_asked(train: Iterable[Episode], asked: Sequence[Episode]) -> Iterator[Episode]:
     said = {tuple(episode.instructions) for episode in asked}
     return (episode for episode in train if tuple(episode.instructions) not in said)
 

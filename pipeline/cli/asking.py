@@ -68,8 +68,9 @@ class Asking:
             raise InputError(f"name the model, as in {PREFIX}NAME")
         mode, schema = Mode(options.get("mode", Mode.direct)).value, self._schema(asked)
         prompter = Prompter(world, mode, options["template"], schema, self._text_format(asked))
+        withheld = asked if world is FORM else ()
         try:
-            shots = Shots(prompter, self._train, options["shots"], options["seed"])
+            shots = Shots(prompter, self._train, options["shots"], options["seed"], withheld)
         except InputError as error:
             raise InputError(
                 f"{error}. The shots come from a train split, which --train names"

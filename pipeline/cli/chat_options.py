@@ -24,9 +24,6 @@ BaseUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="For openai:NAME, as are all that follow.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the cost, and send nothing.")]
-SchemaFile = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A form's JSON Schema. Default: from train.")
-]
 Template = Annotated[str, typer.Option(metavar="FILE", help="A Jinja file, or a version of ours.")]
 ShotCount = Annotated[int, typer.Option("--shots", min=0, help="Solved examples in each prompt.")]
 Train = Annotated[

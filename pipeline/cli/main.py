@@ -7,7 +7,7 @@ import typer
 
 import worldstep
 from worldstep.data.errors import WorldstepError, printable
-from worldstep.pipeline.cli import examining, following, predicting, scheduling, serving
+from worldstep.pipeline.cli import examining, following, labelling, predicting, scheduling, serving
 from worldstep.pipeline.cli.options import (
     Assignments,
     Data,
@@ -105,6 +105,7 @@ app.command()(following.follow)
 app.command()(serving.serve)
 app.command()(predicting.predict)
 app.command()(predicting.prompts)
+app.command()(labelling.label)
 
 
 @app.command()

@@ -20,7 +20,6 @@ from worldstep.pipeline.cli.chat_options import (
     MaxTokens,
     Mode,
     Retries,
-    SchemaFile,
     ShotCount,
     ShotSeed,
     Template,
@@ -34,6 +33,7 @@ from worldstep.pipeline.cli.options import (
     Limit,
     MinConfidence,
     OwnWorld,
+    SchemaFile,
     Split,
     Verbose,
 )

@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import pytest
 from chat_server import chat_server
 from command import cli
@@ -14,16 +15,23 @@ ROOT = Path(__file__).parents[3]
 INSPECT = ROOT / ".tools/inspect/bin/inspect"
 EPISODE = {"id": "e", "world": "tangrams", "state": "1:0 2:1 3:2"}
 EPISODE |= {"instructions": ["drop the first", "swap them"], "states": ["1:1 2:2", "1:2 2:1"]}
+CONVERSATION = {"id": "c", "state": {}, "instructions": ["Thai food", "up north"]}
+CONVERSATION |= {"states": [{"food": "thai"}, {"food": "thai", "area": "north"}]}
 
 pytestmark = pytest.mark.slow
 
 
-def test_smollm2_behind_llama_cpp(tmp_path, monkeypatch):
+@pytest.fixture
+def llama_server(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from language_model import SERVER, WEIGHTS, llama_server
 
     if not (SERVER.exists() and WEIGHTS.exists()):
         pytest.skip("llama.cpp is not installed")
+    return llama_server
+
+
+def test_smollm2_behind_llama_cpp(tmp_path, llama_server):
     write_lines(tmp_path / "dev.jsonl", [EPISODE])
     cli("generate", "tangrams", "--out", "data", "--limit", "20", cwd=tmp_path)
     (tmp_path / "capital.jinja").write_text(
@@ -48,11 +56,40 @@ def test_smollm2_behind_llama_cpp(tmp_path, monkeypatch):
         )
 
 
+def test_llama_cpp_holds_smollm2s_labels_to_the_schema(tmp_path, llama_server):
+    fields = {"area": {"enum": ["north", "south"]}, "outdoors": {"type": "boolean"}}
+    fields["party"] = {"type": "object", "properties": {"food": {"type": "string"}}}
+    schema = {"type": "object", "properties": fields}
+    (tmp_path / "form.json").write_text(json.dumps(schema))
+    said = "Thai food in the north, please", "A table outdoors", "Somewhere in the south"
+    write_lines(
+        tmp_path / "chats.jsonl",
+        [{"messages": [{"role": "user", "content": text}]} for text in said],
+    )
+    with llama_server() as url:
+        command = "label", "openai:smollm2", "chats.jsonl", "--schema", "form.json"
+        result = cli(*command, "--base-url", url, "--max-tokens", "80", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [line["tags"] for line in lines] == [{"model-labelled": True}] * 3
+    assert any(line["states"][-1] for line in lines)
+    for line in lines:
+        jsonschema.validate(line["states"][-1], schema | {"additionalProperties": False})
+
+
 @pytest.mark.skipif(not INSPECT.exists(), reason="Inspect is not installed")
-def test_the_task_runs_in_inspects_own_environment_and_its_log_is_scored(tmp_path):
-    gold, prompts = write_lines(tmp_path / "dev.jsonl", [EPISODE]), tmp_path / "prompts.jsonl"
+@pytest.mark.parametrize(
+    ("episode", "reply"),
+    [
+        (EPISODE, "Not 1:0. <answer>1:1 2:2</answer>"),
+        (CONVERSATION, '{"food": "thai", "area": null}'),
+    ],
+    ids=["tangrams", "form"],
+)
+def test_the_task_runs_in_inspects_own_environment_and_its_log_is_scored(episode, reply, tmp_path):
+    gold, prompts = write_lines(tmp_path / "dev.jsonl", [episode]), tmp_path / "prompts.jsonl"
     prompts.write_text(cli("prompts", gold, "--model", "any").stdout)
-    with chat_server(lambda _: "Not 1:0. <answer>1:1 2:2</answer>") as server:
+    with chat_server(lambda _: reply) as server:
         command = [INSPECT, "eval", "inspect_task.py", "--model", "openai-api/mine/m"]
         command += [
             "-T",
