@@ -1,8 +1,9 @@
 """Reads one split's episodes, from a file or a dataset's folder."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, combinations, groupby
 
 from worldstep.data.datasets.split_files import find_split_files
 from worldstep.data.datasets.split_names import usual_name
@@ -43,14 +44,17 @@ def stream(
     """Yields one split's episodes in order, with the states that their actions imply.
 
     `for_scoring` saves the time of finding states in a world that is scored by its actions. With
-    `every_split`, a file whose examples mark several splits needs no choice among them. `unused`
-    is given the keys and columns that were not read, and `keep_unread` keeps them in the episodes.
+    `every_split`, a folder, or a file whose examples mark several splits, is read whole.
+    `unused` is given the keys and columns that were not read, and `keep_unread` keeps them in the
+    episodes.
     """
-    paths, inner_split = _locate(path, split, world)
     reading = Reading(
         world, labels, unused=set() if unused is None else unused, keep_unread=keep_unread
     )
-    episodes = stream_split(paths, inner_split, reading, every_split)
+    if files.is_folder(path):
+        episodes = _in_folder(path, split, reading, every_split)
+    else:
+        episodes = stream_split([path], split, reading, every_split)
     episodes = chain([next(episodes)], episodes)  # the first episode settles the world
     assert reading.world is not None
     if not labels or (for_scoring and reading.world.scored_by == "actions"):
@@ -64,20 +68,21 @@ def _has_actions(episode: Episode) -> bool:
     return any(actions is not None for actions in episode.actions)
 
 
-def _locate(
-    path: str, split: str | None, world: BaseWorld | None
-) -> tuple[Sequence[str], str | None]:
-    """Returns the files to read, and the split to pick within them."""
-    if not files.is_folder(path):
-        return [path], split
-    if split is None:
-        raise InputError(f"{path}: this is a folder; name a file in it, or a split with --split")
-    found = find_split_files(path, world).splits
-    named = [each for each in found if each.split == split]
-    named = named or [each for each in found if each.split in (usual_name(split), None)]
-    if not named:
-        raise located(path, unknown("split", split, {str(each.split) for each in found}))
-    if len(named) > 1:
-        one, other = named[0].paths[0], named[1].paths[0]
-        raise InputError(f"{one} and {other} are both the {split} split; name one, or give --world")
-    return named[0].paths, split if named[0].is_picked or not named[0].split else None
+def _in_folder(
+    folder: str, split: str | None, reading: Reading, every_split: bool
+) -> Iterator[Episode]:
+    found = named = find_split_files(folder, reading.world).splits
+    if split is not None:
+        named = [each for each in found if each.split == split]
+        named = named or [each for each in found if each.split in (usual_name(split), None)]
+        if not named:
+            raise located(folder, unknown("split", split, {str(each.split) for each in found}))
+    elif not found or (len(found) > 1 and not every_split):
+        raise InputError(f"{folder}: this is a folder; name a file in it, or a split with --split")
+    for one, other in combinations(named, 2):
+        if split is not None or one.split == other.split:
+            both = f"{one.paths[0]} and {other.paths[0]} are both the {split or one.split} split"
+            raise InputError(f"{both}; name one, or give --world")
+    for paths, name, is_picked in named:
+        episodes = stream_split(paths, name if is_picked else None if name else split, reading)
+        yield from (replace(e, split=name or "") for e in episodes) if named[1:] else episodes

@@ -1,8 +1,10 @@
 """Turns a folder, a file or a generator into parts that workers can read independently."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import islice
 from typing import NamedTuple
 
+from worldstep.data.datasets.fixed_keys import fixed_keys
 from worldstep.data.datasets.parts import (
     CHUNK_EPISODES,
     SYNTHETIC_CHUNK,
@@ -13,13 +15,16 @@ from worldstep.data.datasets.parts import (
 from worldstep.data.datasets.registry import dataset_spec, generated
 from worldstep.data.datasets.split_files import Found, SplitFiles, by_marks, find_split_files
 from worldstep.data.episode import SYNTHETIC
-from worldstep.data.errors import InputError
+from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.detect import is_bundle
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.records.supervision import stable_hash
 from worldstep.data.utils import files
+from worldstep.data.utils.progress import log
 from worldstep.data.utils.settings import Count, Name, Positive
-from worldstep.data.worlds.registry import get_world
+from worldstep.data.worlds.registry import TEXT, get_world
+
+_SAMPLED_FOR_KEYS = 500
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,16 @@ class Source:
     def check_beginnings(self) -> None:
         """Reads each file's first episode, so that a wrong file is refused at once."""
         for part in self.taken:
-            next(part.episodes())
+            episodes = (episode for _, episode in part.episodes())
+            if part.world != TEXT.name or part.split != "train":
+                next(episodes)
+            elif keys := fixed_keys(islice(episodes, _SAMPLED_FOR_KEYS)):
+                log.warning(
+                    "The states keep to the same keys, such as %s. If their values are said in "
+                    "the instructions, `worldstep run form` suits them better, and reads the same "
+                    "files.",
+                    ", ".join(map(excerpt, keys[:3])),
+                )
 
     def with_dev_fold(self) -> "Source":
         return replace(self, taken=[replace(p, fold_seed=self.config.seed) for p in self.taken])

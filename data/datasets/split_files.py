@@ -115,6 +115,8 @@ def _choose(
     split: str, rivals: list[tuple[str, ...]], world: BaseWorld | None, needed: bool
 ) -> tuple[str, ...] | None:
     """Returns the one list of files that begins with an episode or, if `needed`, a broken one."""
+    if needed and len(rivals) == 1:
+        return rivals[0]
     faults = {paths: _fault(paths[0], world) for paths in rivals}
     readable = [paths for paths in rivals if faults[paths] is None]
     if len(readable) > 1:

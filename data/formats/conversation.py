@@ -68,12 +68,12 @@ def gold_form(state: Any, name: str) -> str | None:
 
 def _form_text(state: Any, name: str) -> str:
     try:
-        return forms.dumps(_form_of(state.strip()) if isinstance(state, str) else state)
+        return forms.dumps(form_of(state.strip()) if isinstance(state, str) else state)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _form_of(text: str) -> forms.Form:
+def form_of(text: str) -> forms.Form:
     """Reads a form that is written as JSON text, or as `key: value` entries."""
     if text.startswith("{"):
         return forms.loads(text)

@@ -18,7 +18,7 @@ from worldstep.data.formats.tables import find_header
 from worldstep.data.formats.text import open_text
 from worldstep.data.utils import files
 from worldstep.data.worlds.base import BaseWorld
-from worldstep.data.worlds.registry import FORM, TEXT
+from worldstep.data.worlds.registry import TEXT
 
 _LOOKAHEAD = 10_000  # examples, for one that shows the world
 
@@ -155,9 +155,9 @@ def _with_world(examples: Iterator[Example], reading: Reading) -> Iterator[Examp
         trial = Reading(None, reading.labels, example.origin, is_trial=True)
         try:
             episode = parse(example.value, trial)
-        except InputError:
-            break  # It is refused in its turn.
-        if trial.world not in (TEXT, FORM) or {episode.state, *episode.states} - {"", "{}", None}:
+        except InputError as error:
+            raise located(example.origin, error) from None
+        if trial.world is not TEXT or episode.state or any(episode.states):
             reading.world = trial.world
             break
         if len(held) == _LOOKAHEAD:

@@ -12,6 +12,7 @@ import numpy as np
 
 from worldstep.data.episode import NO_STATE, Episode
 from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.formats.conversation import conversation
 from worldstep.data.formats.fields import Reading, is_only_text, is_state
 from worldstep.data.formats.scone_columns import (
     Columns,
@@ -25,7 +26,7 @@ from worldstep.data.formats.turn_columns import EXAMPLE
 from worldstep.data.utils.limits import MAX_TURNS, at_most
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld, acts_once
-from worldstep.data.worlds.registry import TEXT
+from worldstep.data.worlds.registry import FORM, TEXT
 
 _PLACEHOLDER = re.compile(r"[\W\d_]*|n/?a|nan|none|null|unknown|x+", re.IGNORECASE)
 _REMEDY = f"write {NO_STATE} for a state that is not given, or name the columns in a header"
@@ -122,9 +123,14 @@ def _parse_named(cells: list[str], columns: Columns, reading: Reading) -> Episod
     for column in state_columns if reading.labels else ():
         # pandas writes a missing value as an empty cell, which is also Tangrams' empty row.
         given = cell(column) or (
-            column is not None and _could_be_empty(reading.world_of(states), states)
+            column is not None
+            and reading.world not in (TEXT, FORM)
+            and _could_be_empty(reading.world_of(states), states)
         )
         states.append(cell(column) if given else NO_STATE)
+    if reading.world is FORM:
+        name, first = cell(columns.id), states[0]
+        return conversation(reading, name, instructions, (), states[1:], first_state=first)
     return reading.episode(cell(columns.id), states[0], instructions, states[1:])
 
 

@@ -72,8 +72,15 @@ def turn_columns(header: list[str], has_roles: set[int], has_states: set[int]) -
     Args:
         header: The columns' names.
         has_roles: The columns in which a speaker's role appears.
-        has_states: The columns in which a whole state appears, or nothing does.
+        has_states: The columns in which JSON or `key: value` text appears.
     """
+    columns = _assigned(header, has_roles, has_states)
+    if all(re.fullmatch(_STATE, plain_name(name)) for name in columns.fields):
+        return _assigned(header, has_roles, None)  # With no other field, `state` is the whole.
+    return columns
+
+
+def _assigned(header: list[str], has_roles: set[int], has_states: set[int] | None) -> TurnColumns:
     names = list(map(plain_name, header))
     among = {"role": has_roles, "state": has_states}
     at = {kind: _column(kind, names, among.get(kind)) for kind in _NAMES}
@@ -87,6 +94,8 @@ def turn_columns(header: list[str], has_roles: set[int], has_states: set[int]) -
         words = at["user"] if at["user"] is not None else at["text"] or 0
     at["text"] = None
     if (state := at["state"]) is not None:
+        if state < words and at["after"] is None:  # as in `state,instruction,state`
+            at["after"] = _column("state", names, set(range(words, len(names))))
         # It is the state after the turn, unless it stands before the words or another column is.
         is_before = at["before"] is None and (state < words or at["after"] is not None)
         at["before" if is_before else "after"], at["state"] = state, None

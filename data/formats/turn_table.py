@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from worldstep.data.episode import NO_STATE
@@ -52,7 +52,7 @@ def _columns(names: list[str], sample: list[Row]) -> TurnColumns:
     roles = {at for at, found in enumerate(cells) if USER in map(ROLES.get, map(str.lower, found))}
     states = {at for at, found in enumerate(cells) if any(map(_WHOLE_STATE.match, found))}
     columns = turn_columns(names, roles, states)
-    if any(plain_name(name) in ("role", "speaker") for name in columns.fields) and (
+    if any(plain_name(name) in ("role", "speaker", "sender") for name in columns.fields) and (
         plain_name(names[columns.words]) in ("text", "content", "message", "utterance")
     ):
         raise InputError("no message's role is `user`")
@@ -110,7 +110,9 @@ class _Table:
         if columns.before is not None or columns.after is not None:
             fields["state"] = self._whole(first, rows[0])
         fields["states"] = turns.states
-        if finals:
+        if finals and turns.states[-1:] == [None]:
+            turns.states[-1] = self._whole(finals[-1], rows[-1])
+        elif finals:
             fields["final_state"] = self._whole(finals[-1], rows[-1])
         if self._reading.keep_unread and (unused := columns.unused):
             at = {name: self._names.index(name) for name in unused}
@@ -125,6 +127,10 @@ class _Table:
         states = list(map(self._state, rows))
         if columns.before is not None and columns.after is None:
             states = [*(self._whole(row.cell(columns.before), row) for row in rows[1:]), None]
+        elif columns.before is not None and any(
+            row.cell(columns.after) != later.cell(columns.before) for row, later in pairwise(rows)
+        ):
+            self._reading.unused.add("a state before a turn, where it is not that after the last")
         user = [row.cell(columns.words) for row in rows]
         return Turns(user, ["", *said[:-1]] if self._replies else said, states)
 

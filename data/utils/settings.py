@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_t
 from pydantic import ConfigDict, Field, StrictInt, TypeAdapter, ValidationError, model_validator
 
 from worldstep.data.errors import InputError, excerpt, unknown
+from worldstep.data.utils.limits import MAX_NESTING, TOO_DEEP
 
 T = TypeVar("T")
 
@@ -106,6 +107,8 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, value in flat.items():
         *sections, name = key.split(".")
+        if len(sections) > MAX_NESTING:
+            raise InputError(f"the setting {excerpt(key)} is {TOO_DEEP}")
         values = nested
         for section in sections:
             values = values.setdefault(section, {})

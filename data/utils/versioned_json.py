@@ -5,6 +5,7 @@ from typing import Any
 
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils import files
+from worldstep.data.utils.limits import TOO_DEEP, nests_too_deeply
 
 FORMAT_VERSION = 1
 
@@ -16,6 +17,10 @@ def read_json(path: str) -> dict[str, Any]:
             document = json.load(file)
         except ValueError as error:
             raise InputError(f"{path}: malformed JSON ({error})") from None
+        except RecursionError:
+            raise InputError(f"{path}: a value is {TOO_DEEP}") from None
+    if nests_too_deeply(document):
+        raise InputError(f"{path}: a value is {TOO_DEEP}")
     return unversioned(document, path)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from worldstep.components.run.config import Origin, RunConfig
 from worldstep.data.errors import InputError, located, unknown
 from worldstep.data.formats.text import open_text
+from worldstep.data.utils.limits import TOO_DEEP, nests_too_deeply
 from worldstep.data.utils.settings import build, defaults, flatten
 from worldstep.data.utils.versioned_json import read_json
 from worldstep.pipeline.config.overrides import UNDER_A_BUDGET, combined, override, reset_by_files
@@ -68,9 +69,14 @@ def _read_toml(path: str) -> dict[str, Any]:
     with open_text(path) as file:
         text = "".join(line for _, line in file.lines())
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except ValueError as error:
         raise located(path, f"malformed TOML: {error}") from None
+    except RecursionError:
+        raise located(path, f"a value is {TOO_DEEP}") from None
+    if nests_too_deeply(table):
+        raise located(path, f"a value is {TOO_DEEP}")
+    return table
 
 
 def _read_stored(table: dict[str, Any]) -> tuple[Origin, list[str]]:

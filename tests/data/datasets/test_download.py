@@ -1,5 +1,6 @@
 """Against a server of our own, on loopback."""
 
+import gzip
 import hashlib
 import io
 import threading
@@ -130,3 +131,21 @@ def test_the_checksums_are_those_of_the_real_files(shared, world):
     for name in (f"{world}-train.tsv", f"{world}-dev.tsv"):
         assert archive.members[name] == sha((shared / "scone/rlong" / name).read_bytes())
     assert dev.sha256 == sha((shared / "scone/json" / dev.name).read_bytes())
+
+
+def test_the_conversations_are_unpacked_into_folders_that_read(host, monkeypatch):
+    turn = b'[{"dialogue": [{"transcript": "Thai", "belief_state": []}]}]'
+    table = b"# Dialogue ID\tTurn Index\tUser Utterance\tfood\t\nc\t0\tThai\tthai\n"
+    members = {f"mwz2.1/{name}.tsv": table for name in ("train", "dev", "test", "ontology")}
+    for name, served in (("woz", turn), ("multiwoz", zipped(members))):
+        offer = tuple(remote._replace(sha256=sha(served)) for remote in OFFERS[name][0])
+        host.answers |= {remote.name: [served] for remote in offer}
+        monkeypatch.setitem(DATASETS, name, replace(DATASETS[name], offers=(offer,)))
+        found = worldstep.inspect(fetching.download(name, mirror=host.url))
+        assert list(found["worlds"]["form"]["splits"]) == ["train", "dev", "test"]
+
+
+def test_the_checksums_of_woz_are_those_of_the_real_files(shared):
+    for remote in OFFERS["woz"][0][:2]:
+        copy = (shared / "dialogues/woz" / f"{remote.name}.gz").read_bytes()
+        assert sha(gzip.decompress(copy)) == remote.sha256
