@@ -158,4 +158,4 @@ def _as_html(episode: Episode, *turns: Any) -> str:
     from worldstep.data.notebook import story_html
     from worldstep.data.worlds.registry import LOADED
 
-    return story_html(LOADED.get(episode.world), episode.state, *turns)
+    return story_html(LOADED.get(episode.world), episode.state, *turns, assistant=episode.assistant)

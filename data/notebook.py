@@ -15,12 +15,14 @@ def story_html(
     captions: Sequence[str],
     states: Sequence[str | None],
     actions: Sequence[Sequence[str] | None],
+    assistant: Sequence[str] = (),
 ) -> str:
     """Returns a figure for the start and for each turn. Without a world, states stay text."""
     figures, before = [_figure("Start", _drawn(world, start, None, None))], start
     turns = list(zip(captions, states, actions, strict=False))
-    for caption, state, taken in turns[:_TURNS_IN_A_NOTEBOOK]:
-        figures.append(_figure(caption, _drawn(world, state, before, taken)))
+    for turn, (caption, state, taken) in enumerate(turns[:_TURNS_IN_A_NOTEBOOK]):
+        asked = "".join(assistant[turn : turn + 1])
+        figures.append(_figure(caption, _drawn(world, state, before, taken), asked))
         before = state or ""
     if len(turns) > _TURNS_IN_A_NOTEBOOK:
         figures.append(_figure(f"{len(turns) - _TURNS_IN_A_NOTEBOOK:,} more turns", ""))
@@ -42,8 +44,7 @@ def _drawn(
     return "<i>No state</i>" if state is None else f"<code>{html.escape(state)}</code>"
 
 
-def _figure(caption: str, drawn: str) -> str:
-    style = "margin:0;width:22em"
-    return (
-        f'<figure style="{style}"><figcaption>{html.escape(caption)}</figcaption>{drawn}</figure>'
-    )
+def _figure(caption: str, drawn: str, asked: str = "") -> str:
+    """`asked` is what the assistant said first."""
+    words = f"<i>{html.escape(asked)}</i><br/>" * bool(asked) + html.escape(caption)
+    return f'<figure style="margin:0;width:22em"><figcaption>{words}</figcaption>{drawn}</figure>'

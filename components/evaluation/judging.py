@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from worldstep.components.evaluation import form_scores
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.predictions.answers import READERS, is_absent
-from worldstep.data.predictions.replies import as_written, is_failed
+from worldstep.data.predictions.answers import READERS, Cleaned, clean, is_absent
+from worldstep.data.predictions.replies import Unread
+from worldstep.data.predictions.text_answers import clean_text
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.entries import VALUE, entries_of
+from worldstep.data.worlds.form.world import FormWorld
 from worldstep.data.worlds.layout import State
 
 Verdicts = tuple[bool | None, ...]  # for each turn; None where the gold is not known
@@ -31,15 +35,38 @@ class Judgement(NamedTuple):
         return True in self.verdicts and False not in self.verdicts
 
 
-def judge(world: BaseWorld, episode: Episode, prediction: Prediction | None) -> Judgement:
+def assess(
+    world: BaseWorld, episode: Episode, given: Prediction | None
+) -> tuple[Cleaned, Judgement]:
+    """Cleans a prediction as it was written, and judges it."""
+    if given is None:
+        verdicts = tuple(None if x is None else False for x in getattr(episode, world.scored_by))
+        missing = Judgement(verdicts, "missing", unanswered=verdicts.count(False))
+        return Cleaned(Prediction(episode.id), {}), missing
+    as_lists = all(isinstance(x, list) for x in (given.states, given.actions or []))
+    if as_lists and getattr(given, world.scored_by) == getattr(episode, world.scored_by):
+        found = Cleaned(given, {})
+    elif isinstance(world, World):
+        found = clean(world, len(episode.instructions), given)
+    else:
+        found = clean_text(world, episode, given)
+    judged = judge(world, episode, found.prediction)
+    if (
+        judged.right
+        and world.scored_by == "states"
+        and has_states(found.prediction)
+        and found.prediction.actions
+    ):
+        # Right states beside actions that miss them are a copy of the gold, and not the answer.
+        acted, by_actions = assess(world, episode, replace(found.prediction, states=[]))
+        if not by_actions.right and None not in predicted_actions(world, episode, acted.prediction):
+            return acted, by_actions
+    return found, judged
+
+
+def judge(world: BaseWorld, episode: Episode, prediction: Prediction) -> Judgement:
     """Compares a prediction with the gold, by states or by actions as the world is scored."""
     known = [gold is not None for gold in getattr(episode, world.scored_by)]
-    if prediction is None:
-        return Judgement(
-            tuple(False if is_known else None for is_known in known),
-            "missing",
-            unanswered=sum(known),
-        )
     if getattr(prediction, world.scored_by) == getattr(episode, world.scored_by):
         return Judgement(tuple(is_known or None for is_known in known), "")
 
@@ -48,6 +75,8 @@ def judge(world: BaseWorld, episode: Episode, prediction: Prediction | None) -> 
     # The gold is read too, as episodes that were built by hand may be spelled in any way.
     golds: list[Any] = read(world, episode, gold_of(episode))
     partial = 0.0
+    if isinstance(world, FormWorld):
+        guesses = form_scores.respelled(episode, guesses)
     if world.scored_by == "states":
         guesses, golds = ([s and world.comparable(s) for s in each] for each in (guesses, golds))
         wrong = (p for p in zip(guesses, golds, strict=True) if None not in p and p[0] != p[1])
@@ -60,7 +89,7 @@ def judge(world: BaseWorld, episode: Episode, prediction: Prediction | None) -> 
         return Judgement(verdicts, "without_actions", unanswered=sum(known))
     if unread := [turn for turn, guess in enumerate(guesses) if known[turn] and guess is None]:
         answers = judged_answers(world, episode, prediction)
-        failures = sum(is_failed(answers[turn]) for turn in unread)
+        failures = sum(bool(getattr(answers[turn], "error", None)) for turn in unread)
         if _were_left_out(world, episode, prediction, unread):
             return Judgement(verdicts, "missing", None, 0, len(unread), partial)
         fault = "failed" if failures else "unparsable"
@@ -86,6 +115,8 @@ def _slots_right(world: BaseWorld, guess: str, gold: str) -> float:
     if isinstance(world, World):
         one, other = world.parse(guess), world.parse(gold)
         return float((one == other).all(axis=1).mean()) if one.shape == other.shape else 0.0
+    if isinstance(world, FormWorld):
+        return form_scores.share_right(guess, gold)
     entries, others = (set(entries_of(text) or ()) for text in (guess, gold))
     keys = {re.sub(VALUE, "", entry, count=1) for entry in entries | others}
     return len(entries & others) / max(1, len(keys))
@@ -100,14 +131,18 @@ def has_states(prediction: Prediction) -> bool:
     return not all(map(is_absent, prediction.states))
 
 
-def why_unparsable(world: BaseWorld, episode: Episode, prediction: Prediction) -> str:
+def why_unread(world: BaseWorld, episode: Episode, prediction: Prediction) -> str:
     kind, answers = _judged_answers(world, prediction)
     if len(answers) != len(episode.instructions):
         counts = f"{len(answers)} answers for {len(episode.instructions)} turns"
         return f"{counts}; write null for a turn that has none"
-    for turn, answer in enumerate(answers, start=1):
-        if as_written(answer) is not answer:
-            return f"turn {turn}: the reply {excerpt(as_written(answer))} holds no usable answer"
+    failures_first = sorted(enumerate(answers, 1), key=lambda x: not getattr(x[1], "error", None))
+    for turn, answer in failures_first:
+        if isinstance(answer, Unread):
+            cause = f"the reply {excerpt(answer.text)} holds no usable answer"
+            if answer.error:
+                cause = str(answer.error) + f" ({excerpt(answer.text)})" * bool(answer.text)
+            return f"turn {turn}: {cause}"
         try:
             if not is_absent(answer):
                 READERS[kind](world, answer)

@@ -10,7 +10,6 @@ from worldstep.data.datasets.split_names import USUAL_SPLITS, usual_name
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.predictions.reader import Entry, PredictionFile, hash_input
-from worldstep.data.utils.progress import log
 
 _FROM_ONE = "the gold's ids are positions, which count from 0, and these ids seem to count from 1"
 
@@ -67,15 +66,13 @@ class Matcher:
         return entry.prediction
 
     def finish(self) -> None:
-        """Raises `InputError` if a prediction fits no episode, and logs any doubts."""
+        """Raises `InputError` if a prediction fits no episode."""
         others = ", ".join(sorted(map(str, self._named_splits & set(USUAL_SPLITS))))
         if self._is_of_another_split and others and self._ids_are_positions:
             cause = f"these predictions are for {others}, and the gold is {self._split}"
             raise located(self._file.path, cause)
         for entry, cause in self._unmatched():
             raise located(entry.origin, cause) if entry.origin else InputError(cause)
-        for doubt in self._doubts():
-            log.warning("%s: %s.", self._file.path, doubt)
 
     @property
     def _is_of_another_split(self) -> bool:
@@ -110,28 +107,28 @@ class Matcher:
         for entry in chain.from_iterable(self._by_input.values()):
             yield entry, "no episode has this state and instructions, or it is predicted twice"
 
-    def _doubts(self) -> Iterator[str]:
+    def doubts(self) -> Iterator[str]:
         counts = self._counts
         if counts["by position"]:
-            yield "predictions without an id are matched by their position"
+            yield "predictions without an id are matched by their position."
         elif self._ids_are_positions and self._starts_at_one:
-            yield f"{_FROM_ONE}. If so, each is scored against the wrong episode"
+            yield f"{_FROM_ONE}. If so, each is scored against the wrong episode."
         elif self._ids_are_positions and counts["unconfirmed"] and not self._names_the_split():
             yield (
                 "the gold's ids are positions, so predictions for another split would match them "
-                'too. To have that checked, add "split" to each line'
+                'too. To have that checked, add "split" to each line.'
             )
         if self._is_of_another_split:
-            yield f"its lines name another split than {self._split}"
+            yield f"its lines name another split than {self._split}."
         if counts["other split"]:
-            yield f"passed over {counts['other split']:,} predictions for other splits"
+            yield f"passed over {counts['other split']:,} predictions for other splits."
         if counts["other input"]:
             yield (
                 f"{counts['other input']:,} predictions repeat another state or other "
-                "instructions than their episode's. They may be for another split"
+                "instructions than their episode's. They may be for another split."
             )
         if counts["repeated"]:
-            yield "episodes that share an id take its predictions in order"
+            yield "episodes that share an id take its predictions in order."
 
     def _names_the_split(self) -> bool:
         """Returns whether the lines or the file's name do. Predictions in memory are trusted."""

@@ -1,37 +1,35 @@
 """Scores one split's predictions. Every figure is a percentage."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from worldstep.components.evaluation.judging import (
-    Judgement,
-    Verdicts,
-    gold_of,
-    judge,
-    predicted_states,
-    why_unparsable,
-)
+from worldstep.components.evaluation import judging, statistics
+from worldstep.components.evaluation.coverage import Coverage
+from worldstep.components.evaluation.form_scores import FieldScores
+from worldstep.components.evaluation.judging import Judgement, Verdicts
 from worldstep.components.evaluation.matching import Matcher
+from worldstep.components.evaluation.near_misses import near_miss
 from worldstep.components.evaluation.slices import Slices, label, span
-from worldstep.components.evaluation.statistics import (
-    credit,
-    interval,
-    metric_names,
-    paired,
-    summary,
-)
+from worldstep.components.evaluation.statistics import credit, metric_names
 from worldstep.data.episode import SYNTHETIC, Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
-from worldstep.data.predictions.answers import clean
 from worldstep.data.predictions.reader import Entry, PredictionFile
-from worldstep.data.predictions.text_answers import clean_text
+from worldstep.data.predictions.replies import Unread
 from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.codecs.linearized import from_sentences
+from worldstep.data.worlds.form.world import FormWorld
 from worldstep.data.worlds.registry import get_world
 
 EXAMPLES_KEPT = 25  # of the right ones, and as many of the wrong
 _EPISODES_SAMPLED = 1000
+_FAULTS = {
+    "missing": "have no prediction, for some or all of their turns",
+    "failed": "have a turn whose request failed, so that the model never answered it",
+    "unparsable": "have an answer that is absent, illegal or does not parse",
+    "without_actions": "have states but no actions, which exact match needs",
+}
 
 
 def score(
@@ -41,7 +39,7 @@ def score(
     *,
     details: bool = False,
 ) -> dict[str, Any]:
-    """Returns one split's metrics, as percentages.
+    """Returns one split's metrics, as percentages, and `warnings` about them.
 
     Args:
         episodes: The gold episodes.
@@ -51,9 +49,8 @@ def score(
     """
     matcher = Matcher(PredictionFile("predictions", list(map(Entry, predictions))))
     (accumulator,), _ = score_systems(episodes, [matcher], world, details)
-    return accumulator.metrics() | (
-        accumulator.partial_metrics() | accumulator.details() if details else {}
-    )
+    more = accumulator.partial_metrics() | accumulator.details() if details else {}
+    return accumulator.metrics() | more | {"warnings": [*matcher.doubts(), *accumulator.warnings()]}
 
 
 def score_systems(
@@ -64,14 +61,15 @@ def score_systems(
     outcomes: dict[tuple[int, ...], Counter[Any]] = {
         pair: Counter() for pair in combinations(range(len(systems)), 2)
     }
-    for episode in episodes:
+    for number, episode in enumerate(episodes, start=1):
         if not accumulators:
             played = get_world(world or episode.world)
             accumulators = [MetricAccumulator(played, details) for _ in systems]
-        judged = [
-            accumulator.add(episode, matcher.take(episode))
-            for accumulator, matcher in zip(accumulators, systems, strict=True)
-        ]
+        answers = [(each, m.take(episode)) for each, m in zip(accumulators, systems, strict=True)]
+        judged = [accumulator.add(episode, given) for accumulator, given in answers]
+        if any(number in accumulator.shown for accumulator in accumulators):
+            for accumulator, given in answers:  # so that the systems can be set side by side
+                accumulator.shown[number] = episode, given
         for (first, second), counts in outcomes.items():
             counts[judged[first].verdicts, judged[second].verdicts] += 1
     for matcher in systems:
@@ -80,7 +78,7 @@ def score_systems(
         raise InputError("there are no episodes to score")
     names = metric_names(accumulators[0].world)
     return accumulators, {
-        (first, second): {metric: paired(metric, counts) for metric in names}
+        (first, second): {metric: statistics.paired(metric, counts) for metric in names}
         for (first, second), counts in outcomes.items()
     }
 
@@ -91,26 +89,37 @@ class MetricAccumulator:
     def __init__(self, world: BaseWorld, details: bool) -> None:
         self.world = world
         self.synthetic = False
-        self.unlabelled = 0
-        self.wrong_predictions = 0
-        self.first_unparsable = ""  # its id and the cause
-        self.first_cleaned: tuple[Any, Any] | None = None  # the answer, before and after
+        self.unlabelled = self.wrong_predictions = 0
         self.sample: list[Episode] = []  # the first episodes, to tell which benchmark they are of
         self._outcomes: Counter[Verdicts] = Counter()
         self._faults: Counter[str] = Counter()
+        self._remarks: Counter[str] = Counter()
+        self._first = {"missing": " To score only the first episodes, give --limit."}  # by cause
+        self._coverage = Coverage()
+        self._fields = FieldScores() if isinstance(world, FormWorld) else None
         self._first_wrong_actions: Counter[tuple[int, int]] = Counter()
         self._states_alone: Counter[bool] = Counter()
         self._unparsed = self._unanswered = 0  # turns
         self._partial = 0.0
         self._slices = Slices(world) if details else None
-        self._examples: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
+        self._kept: Counter[bool] = Counter()
+        self.shown: dict[int, tuple[Episode, Prediction | None]] = {}  # by number, from 1
 
-    def add(self, episode: Episode, prediction: Prediction | None) -> Judgement:
+    def add(self, episode: Episode, given: Prediction | None) -> Judgement:
         """Cleans and judges one prediction, counts it, and returns the judgement."""
         if episode.world != self.world.name:
             raise located(episode.place, f"a {episode.world} episode among {self.world.name} ones")
-        prediction = prediction and self._cleaned(episode, prediction)
-        judged = judge(self.world, episode, prediction)
+        (prediction, changes), judged = judging.assess(self.world, episode, given)
+        self._faults["cleaned"] += len(changes)
+        for before, after in changes.values():
+            self._remark("answers were cleaned", f"{excerpt(before)} was read as {excerpt(after)}")
+            if isinstance(before, str) and from_sentences(before) != before:
+                self._remark("sentences may lose the order of a place's contents", excerpt(before))
+        if given and prediction.states == [] != given.states and given.actions:
+            self._remark("episodes' actions miss their states, and are scored", excerpt(episode.id))
+        self._coverage.add(prediction.confidence, judged.verdicts)
+        if self._fields:
+            self._fields.add(episode, judging.predicted_states(self.world, episode, prediction))
         is_labelled = any(verdict is not None for verdict in judged.verdicts)
         self._outcomes[judged.verdicts] += 1
         self._faults[judged.fault] += 1
@@ -119,24 +128,27 @@ class MetricAccumulator:
         self._partial += judged.partial
         self.unlabelled += not is_labelled
         self.synthetic |= episode.tags.get("source") == SYNTHETIC
-        if prediction and False in judged.verdicts:
+        if given and False in judged.verdicts:
             self._note_error(episode, prediction, judged)
         if self._slices:
             self._slices.add(episode, judged.verdicts)
             if len(self.sample) < _EPISODES_SAMPLED:
                 self.sample.append(episode)
-            kept = self._examples[judged.right]
-            if len(kept) < EXAMPLES_KEPT and is_labelled:
-                answer = prediction and prediction.to_json()
-                kept.append({"episode": episode.to_json(), "prediction": answer})
+            if is_labelled and self._kept[judged.right] < EXAMPLES_KEPT:
+                self._kept[judged.right] += 1
+                self.shown[self._outcomes.total()] = episode, given
         return judged
 
     def metrics(self) -> dict[str, Any]:
         """Returns the scores, with each count of faults or cleaned answers that is not 0."""
-        found = summary(self.world, self._outcomes)
+        found = statistics.summary(self.world, self._outcomes)
         faults = {fault: count for fault, count in sorted(self._faults.items()) if fault and count}
         if count := self._states_alone.total():
             found["state_match"] = 100 * self._states_alone[True] / count
+        if curve := self._coverage.curve():
+            found["acc_by_coverage"] = curve
+        if self._fields:
+            found["fields"] = self._fields.scores()
         return {"count": found["count"]} | faults | found
 
     def partial_metrics(self) -> dict[str, float | None]:
@@ -155,40 +167,47 @@ class MetricAccumulator:
         for verdicts, count in self._outcomes.items():
             if False in verdicts:
                 first_wrong[verdicts.index(False)] += count
-        wrong_actions = sorted(self._first_wrong_actions.items())
+        wrong_actions, names = sorted(self._first_wrong_actions.items()), metric_names(self.world)
         return {
-            "intervals": {m: interval(m, self._outcomes) for m in metric_names(self.world)},
+            "intervals": {m: statistics.interval(m, self._outcomes) for m in names},
             "first_wrong_step": first_wrong,
             "first_wrong_action": {label(at): count for at, count in wrong_actions},
             "slices": self._slices.results() if self._slices else {},
-        }
+            "warnings": list(self.warnings()),
+        } | ({"confusions": self._fields.confusions()} if self._fields else {})
 
     def examples(self) -> list[dict[str, Any]]:
         """Returns the first wrong episodes and the first right ones, with their predictions."""
-        return [*self._examples[False], *self._examples[True]]
+        return [
+            {"episode": e.to_json(), "prediction": p and p.to_json()}
+            for e, p in self.shown.values()
+        ]
 
-    def _cleaned(self, episode: Episode, prediction: Prediction) -> Prediction:
-        gold = getattr(episode, self.world.scored_by)
-        as_lists = all(isinstance(x, list) for x in (prediction.states, prediction.actions or []))
-        if as_lists and getattr(prediction, self.world.scored_by) == gold:
-            return prediction
-        if not isinstance(self.world, World):
-            prediction, changes = clean_text(episode.states, prediction)
-        else:
-            prediction, changes = clean(self.world, len(episode.instructions), prediction)
-        self._faults["cleaned"] += len(changes)
-        if changes and not self.first_cleaned:
-            self.first_cleaned = changes[0]
-        return prediction
+    def warnings(self) -> Iterator[str]:
+        """Yields a sentence for each thing that may make the score misleading."""
+        for fault in filter(self._faults.get, _FAULTS):
+            counts = f"{self._faults[fault]:,} of {self._outcomes.total():,} episodes"
+            yield f"{counts} {_FAULTS[fault]}. That counts as wrong.{self._first.get(fault, '')}"
+        for cause, count in self._remarks.items():
+            yield f"{count:,} {cause}. For example, {self._first[cause]}."
+
+    def _remark(self, cause: str, example: str) -> None:
+        self._remarks[cause] += 1
+        self._first.setdefault(cause, example)
 
     def _note_error(self, episode: Episode, prediction: Prediction, judged: Judgement) -> None:
         self.wrong_predictions += 1
         if judged.first_wrong_action:
             self._first_wrong_actions[span(judged.first_wrong_action, exact_to=3)] += 1
-        if judged.fault == "unparsable" and not self.first_unparsable:
-            cause = why_unparsable(self.world, episode, prediction)
-            self.first_unparsable = f"{excerpt(episode.id)}: {cause}"
+        if judged.fault in ("unparsable", "failed") and judged.fault not in self._first:
+            cause = judging.why_unread(self.world, episode, prediction)
+            self._first[judged.fault] = f" The first is {excerpt(episode.id)}: {cause}."
         if judged.fault == "without_actions":
-            gold = predicted_states(self.world, episode, gold_of(episode))[-1]
-            guess = predicted_states(self.world, episode, prediction)[-1]
+            gold = judging.predicted_states(self.world, episode, judging.gold_of(episode))[-1]
+            guess = judging.predicted_states(self.world, episode, prediction)[-1]
             self._states_alone[gold is not None and gold == guess] += 1
+        answers = () if isinstance(self.world, World) else prediction.states
+        for answer, gold, right in zip(answers, episode.states, judged.verdicts, strict=False):
+            text = answer.text if isinstance(answer, Unread) and not answer.error else answer
+            if right is False and isinstance(text, str) and (cause := near_miss(text, gold or "")):
+                self._remark(f"wrong answers {cause}", f"{excerpt(text)} for {excerpt(gold)}")

@@ -1,6 +1,6 @@
 """Published scores, to set beside a user's own."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from worldstep.data.datasets.split_names import REASCAN_LETTERS, RELATION_NUMERALS, SPLIT_LETTERS
 
@@ -79,6 +79,23 @@ _SCONE = {
     "T5-base, final step (Zhou et al., 2023)": SCONE_TABLE["final"],
     "Yeh and Chen (2019), with annotated programs": _row("76.1 - 75.1 - 72.5 -"),
 }
+# Joint goal accuracy on test. NLP-progress lists the WOZ 2.0 rows. STAR's is from its own README,
+# and the other MultiWOZ 2.1 rows are as the BREAK paper (Won et al., 2023) lists them.
+_WOZ = {
+    "Neural Belief Tracker (Mrkšić et al., 2017)": 84.4,
+    "GLAD (Zhong et al., 2018)": 88.1,
+    "BERT-base (Lai et al., 2020)": 90.5,
+}
+_MULTIWOZ = {
+    "T5-small, fine-tuned": 53.3,
+    "TripPy, BERT-base (Heck et al., 2020)": 55.3,
+    "STAR, BERT-base, given every test value (Ye et al., 2021)": 56.36,
+}
+# A split is known by its sizes, and by fields that its gold sets.
+_FORM_TABLES = (
+    ((200, 400), {"area", "food", "price range"}, _WOZ),
+    ((999, 1000), {"hotel-book stay", "taxi-leaveat", "attraction-type"}, _MULTIWOZ),
+)
 _GRID_TABLES = (
     (SPLIT_LETTERS, _GSCAN),
     (RELATION_NUMERALS, RELATIONS_TABLE),
@@ -101,6 +118,17 @@ def published_scores(world: str, split: str, letter: str | None) -> list[Publish
         for system, row in table.items()
     ]
     return [Published(name, split, _means(exact_match=x)) for name, x in found if x is not None]
+
+
+def published_form_scores(metrics: dict[str, Any]) -> list[Published]:
+    """Returns the scores to set beside a split of forms, which is known from its `metrics`."""
+    fields = {path for path, scores in metrics.get("fields", {}).items() if scores["support"]}
+    return [
+        Published(system, "test", {"acc_all": score})
+        for sizes, known, table in _FORM_TABLES
+        if metrics["count"] in sizes and known <= fields
+        for system, score in table.items()
+    ]
 
 
 def _means(**figures: Figure | None) -> dict[str, float | None]:

@@ -12,17 +12,9 @@ from worldstep.data.datasets.split_files import split_of_file
 from worldstep.data.datasets.split_names import USUAL_SPLITS, split_of_folder
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.predictions.reader import Keys, PredictionFile, read_predictions
-from worldstep.data.utils.progress import log
-from worldstep.data.worlds.codecs.linearized import from_sentences
+from worldstep.data.predictions.reader import Keys, read_predictions
+from worldstep.data.utils.progress import log, logged_warnings
 from worldstep.data.worlds.registry import get_world
-
-_FAULTS = {
-    "missing": "have no prediction, for some or all of their turns",
-    "failed": "have a turn whose request failed, so that the model never answered it",
-    "unparsable": "have an answer that is absent, illegal or does not parse",
-    "without_actions": "have states but no actions, which exact match needs",
-}
 
 
 class System(NamedTuple):
@@ -38,6 +30,7 @@ class Scored(NamedTuple):
     split: str  # the gold's split or, if that is not known, its file's name
     systems: list[System]
     pairs: list[dict[str, Any]]  # the names and the paired tests of each two systems
+    warnings: list[str]
 
     @property
     def first(self) -> MetricAccumulator:
@@ -49,6 +42,7 @@ class Scored(NamedTuple):
         is_full = details or first.has_replies
         found = first.scores() if is_full else first.results.metrics()
         found |= first.results.details() if details else {}
+        found["warnings"] = self.warnings
         if not self.pairs:
             return found
         comparison = {
@@ -69,35 +63,45 @@ def score_files(
     limit: int | None = None,
 ) -> Scored:
     """Scores the systems in `paths`, on one `split` of the gold and its first `limit` episodes."""
-    episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
-    opening = next(episodes)
-    played = get_world(world or opening.world)
-    name = split_of_folder(gold) or split or split_of_file(gold, played) or os.path.basename(gold)
-    known_split = name if split or name in USUAL_SPLITS else None
+    with logged_warnings() as warnings:
+        episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
+        opening = next(episodes)
+        played = get_world(world or opening.world)
+        name = (
+            split_of_folder(gold) or split or split_of_file(gold, played) or os.path.basename(gold)
+        )
+        known_split = name if split or name in USUAL_SPLITS else None
 
-    systems = [read_predictions(path, played, keys) for path in paths]
-    matchers = [Matcher(system, known_split, drop_copies=any(keys)) for system in systems]
+        systems = [read_predictions(path, played, keys) for path in paths]
+        matchers = [Matcher(system, known_split, drop_copies=any(keys)) for system in systems]
 
-    def scored() -> Iterator[Episode]:
-        yield from islice(chain([opening], episodes), limit)
-        for episode in episodes:  # Their predictions are left out, and are no fault.
-            for matcher in matchers:
-                matcher.take(episode)
+        def scored() -> Iterator[Episode]:
+            yield from islice(chain([opening], episodes), limit)
+            for episode in episodes:  # Their predictions are left out, and are no fault.
+                for matcher in matchers:
+                    matcher.take(episode)
 
-    accumulators, tests = score_systems(scored(), matchers, world, details=True)
+        accumulators, tests = score_systems(scored(), matchers, world, details=True)
 
-    unlabelled, lacks = accumulators[0].unlabelled, f"gold {played.scored_by}"
-    if unlabelled == accumulators[0].metrics()["count"]:
-        raise InputError(f"{gold}: no episode has {lacks} to score against")
-    if unlabelled:
-        log.warning("%s: %s episodes have no %s.", gold, f"{unlabelled:,}", lacks)
-    for system, accumulator in zip(systems, accumulators, strict=True):
-        for warning in _warnings(system, accumulator):
-            log.warning("%s: %s", system.path, warning)
+        unlabelled, lacks = accumulators[0].unlabelled, f"gold {played.scored_by}"
+        if unlabelled == accumulators[0].metrics()["count"]:
+            raise InputError(f"{gold}: no episode has {lacks} to score against")
+        if unlabelled:
+            log.warning("%s: %s episodes have no %s.", gold, f"{unlabelled:,}", lacks)
+        for system, matcher, accumulator in zip(systems, matchers, accumulators, strict=True):
+            # Scripts often add their answer to a copy of the episode, whose `states` are the gold.
+            if system.rivals and not accumulator.wrong_predictions:
+                raise InputError(
+                    f"{system.path}: every answer in {played.scored_by!r} equals the gold, and "
+                    f"may be a copy of it. The other keys are {excerpt(system.rivals, 200)}. "
+                    f"Say which to score, as in --answer-key {played.scored_by}"
+                )
+            for warning in (*matcher.doubts(), *accumulator.warnings()):
+                log.warning("%s: %s", system.path, warning)
     names = _names(paths)
     pairs = [{"first": names[a], "second": names[b], "tests": t} for (a, b), t in tests.items()]
     replied = [system.has_replies for system in systems]
-    return Scored(name, list(map(System, names, accumulators, replied)), pairs)
+    return Scored(name, list(map(System, names, accumulators, replied)), pairs, warnings)
 
 
 def _names(paths: Sequence[str]) -> list[str]:
@@ -105,23 +109,3 @@ def _names(paths: Sequence[str]) -> list[str]:
         if len(set(names)) == len(names):
             return names
     return [f"{path} ({number})" for number, path in enumerate(paths, start=1)]
-
-
-def _warnings(system: PredictionFile, accumulator: MetricAccumulator) -> Iterator[str]:
-    metrics = accumulator.metrics()
-    for fault in filter(metrics.get, _FAULTS):
-        counts = f"{metrics[fault]:,} of {metrics['count']:,} episodes"
-        example = f" The first is {accumulator.first_unparsable}." if fault == "unparsable" else ""
-        example += " To score only the first episodes, give --limit." * (fault == "missing")
-        yield f"{counts} {_FAULTS[fault]}. That counts as wrong.{example}"
-    if accumulator.first_cleaned:
-        before, after = accumulator.first_cleaned
-        example = f"{excerpt(before)} was read as {excerpt(after)}"
-        yield f"{metrics['cleaned']:,} answers were cleaned. For example, {example}."
-        if from_sentences(str(before)) != str(before):
-            yield "sentences that group a place's contents lose their order, so some may be wrong."
-    if system.unread_keys and not accumulator.wrong_predictions:
-        yield (
-            "every answer equals the gold. If 'states' and 'actions' are the gold, name the key of "
-            f"the answers with --answer-key; the others are {excerpt(system.unread_keys, 200)}."
-        )

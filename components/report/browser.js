@@ -13,6 +13,7 @@ function element(tag, text, className) {
 
 // A frame is one step of one turn. The side with fewer steps waits at its last.
 function framesOf(example) {
+  if (example.start === null) return example.turns.map((_, turn) => ({ turn, step: 0 }));
   const all = [{ turn: -1, step: 0 }];
   example.turns.forEach((turn, index) => {
     const steps = Math.max(turn.predicted.length, turn.gold.length);
@@ -51,36 +52,74 @@ function drawSide(side, example, frame) {
   part(side + "-action").textContent = !now ? "start" : ended ? "(has ended)" : now.action + count;
 }
 
+function drawForm(turn, number) {
+  const remark = !turn.form.valid ? ": no valid form" : turn.right === null ? ": not labelled" : "";
+  const empty = turn.form.rows.length ? "" : ": the form is empty";
+  part("form-caption").textContent = `After turn ${number + 1}${remark || empty}`;
+  part("form-rows").replaceChildren(...turn.form.rows.map((field) => {
+    const row = element("tr", undefined, field.wrong ? "differs" : "");
+    const predicted = element("td", field.predicted ?? "–", field.changed ? "changed" : "");
+    if (field.confidence !== null) predicted.append(element("small", ` ${field.confidence.toFixed(2)}`));
+    row.append(element("td", field.field, "label"), predicted, element("td", field.gold ?? "–"));
+    row.onpointerenter = () => point(field.field);
+    row.onpointerleave = () => point(null);
+    return row;
+  }));
+}
+
+function point(field) {
+  for (const mark of part("said").querySelectorAll("mark")) mark.classList.toggle("pointed", mark.fields.includes(field));
+}
+
+// One speaker's words. Each piece comes with the fields whose values were taken from it.
+function spoken(speaker, pieces) {
+  const whole = element("span", undefined, speaker);
+  for (const [text, fields] of pieces) {
+    whole.append(fields.length ? Object.assign(element("mark", text), { fields, title: fields.join(", ") }) : text);
+  }
+  return whole;
+}
+
 function go(frame) {
   at = Math.max(0, Math.min(frame, frames.length - 1));
   part("step").value = at;
   part("back").disabled = at === 0;
   part("forward").disabled = at === frames.length - 1;
   [...part("said").children].forEach((item, turn) => item.classList.toggle("now", turn === frames[at].turn));
-  const written = shown[chosen].turns[frames[at].turn]?.written;
-  part("written").hidden = !written;
-  part("written").textContent = written ?? "";
-  for (const side of ["predicted", "gold"]) drawSide(side, shown[chosen], frames[at]);
+  const turn = shown[chosen].turns[frames[at].turn], now = part("said").children[frames[at].turn];
+  if (now) part("said").scrollTop = now.offsetTop - (part("said").clientHeight - now.offsetHeight) / 2;
+  part("raw").hidden = !turn?.written;
+  part("written-caption").textContent = turn?.written?.caption ?? "";
+  part("written").textContent = turn?.written?.text ?? "";
+  if (turn?.form) drawForm(turn, frames[at].turn);
+  else for (const side of ["predicted", "gold"]) drawSide(side, shown[chosen], frames[at]);
 }
 
 function choose(index) {
   chosen = index;
   const example = shown[index];
   frames = framesOf(example);
+  part("example").selectedIndex = index;
+  part("viewer").classList.toggle("forms", example.start === null);
+  part("form").hidden = example.start !== null;
+  part("sides").hidden = example.start === null;
   part("step").max = frames.length - 1;
   part("fault").textContent = example.fault && `Prediction: ${example.fault.replace("_", " ")}.`;
   part("said").replaceChildren(...example.turns.map((turn, number) => {
     const item = element("li", turn.said, turn.right === null ? "" : turn.right ? "right" : "wrong");
+    if (turn.form) {
+      item.replaceChildren(...["assistant", "user"].filter((who) => turn[who].length).map((who) => spoken(who, turn[who])));
+    }
     item.onclick = () => go(frames.findLastIndex((frame) => frame.turn === number));
     return item;
   }));
   go(firstError(example));
 }
 
-// The first frame of the first wrong turn in which the two sides part, or else the start.
+// The first frame of the first wrong turn in which the two sides part, or else where to begin.
 function firstError(example) {
   const turn = example.turns.findIndex((each) => each.right === false);
-  if (turn < 0) return 0;
+  if (turn < 0) return example.start === null ? frames.length - 1 : 0;
   const parts = (frame) => {
     const [one, other] = ["predicted", "gold"].map((side) => example.turns[turn][side][frame.step]);
     return one?.picture !== other?.picture || one?.action !== other?.action;
@@ -100,10 +139,23 @@ function filter() {
   if (shown.length) choose(0);
 }
 
+// Every system shows the same episodes, so a change of system stays on this episode and turn.
+function switchSystem() {
+  const before = shown[chosen], frame = frames[at];
+  const isSame = (example) => example.split === part("split").value && example.number === before?.number;
+  const same = part("split").dataset.group === "System" && data.examples.find(isSame);
+  if (same && same.right !== before.right) part("outcome").value = "all";
+  filter();
+  if (!same) return;
+  choose(shown.indexOf(same));
+  go(frames.findLastIndex((each) => each.turn === frame.turn && each.step <= frame.step));
+}
+
 for (const split of new Set(data.examples.map((example) => example.split))) {
   part("split").append(new Option(split, split));
 }
-part("split").onchange = part("outcome").onchange = filter;
+part("split").onchange = switchSystem;
+part("outcome").onchange = filter;
 part("example").onchange = () => choose(part("example").selectedIndex);
 part("step").oninput = () => go(Number(part("step").value));
 part("back").onclick = () => go(at - 1);

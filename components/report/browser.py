@@ -2,20 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from worldstep.components.evaluation import judging
+from worldstep.components.report.conversations import conversation
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.pictures.picture import Picture, Place
-from worldstep.data.predictions.replies import as_written, is_failed
+from worldstep.data.predictions.replies import Unread
 from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.form.world import FormWorld
 from worldstep.data.worlds.layout import State
 
 _CELLS_A_SIDE = 20_000  # of one example's pictures; a longer story shows only how its turns end
 _MOST_TURNS = 50
-_LONGEST_WRITTEN = 4_000  # characters of an answer that does not parse
+_LONGEST_WRITTEN = 4_000  # characters of an answer's raw text
 
 Step = dict[str, Any]
 
@@ -49,56 +50,59 @@ def browser_data(world: BaseWorld, examples: dict[str, Iterable[dict[str, Any]]]
     """Returns the data for the page's script. `examples` has episodes and predictions by split."""
     pictures = Pictures()
     shown = [
-        {"split": split} | _example(world, pictures, item)
+        {"split": split, "number": number} | _example(world, pictures, item)
         for split, items in examples.items()
-        for item in items
+        for number, item in enumerate(items)
     ]
+    shown.sort(key=lambda example: example["right"])
     return {"examples": shown, "by_actions": world.scored_by == "actions"} | pictures.to_json()
 
 
 def _example(world: BaseWorld, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
     episode = Episode(**item["episode"])
-    prediction = item["prediction"] and Prediction(**item["prediction"])
-    judged = judging.judge(world, episode, prediction)
-    answers = prediction or Prediction(episode.id), judging.gold_of(episode)
-    predicted, gold = (_story(world, pictures, episode, answer) for answer in answers)
-    written = _unread(world, episode, answers[0])
-    turns = zip(episode.instructions, judged.verdicts, predicted, gold, written, strict=False)
+    given = item["prediction"] and Prediction(**item["prediction"])
+    (prediction, changes), judged = judging.assess(world, episode, given)
+    written = _written(world, episode, prediction, changes)
+    columns: dict[str, Sequence[Any]] = {"right": judged.verdicts, "written": written}
+    if isinstance(world, FormWorld):
+        start, more = None, conversation(world, episode, prediction)
+    else:
+        start = pictures.number(world.picture(episode.state), episode.state)
+        sides = {"predicted": prediction, "gold": judging.gold_of(episode)}
+        more = {side: _story(world, pictures, episode, answer) for side, answer in sides.items()}
+    columns |= more | {"said": episode.instructions}
     return {
         "id": episode.id,
         "right": judged.right,
         "fault": judged.fault,
-        "start": pictures.number(world.picture(episode.state), episode.state),
+        "start": start,
         "turns": [
-            dict(zip(("said", "right", "predicted", "gold", "written"), t, strict=True))
-            for t in turns
+            dict(zip(columns, turn, strict=True)) for turn in zip(*columns.values(), strict=False)
         ],
     }
 
 
-def _unread(world: BaseWorld, episode: Episode, answer: Prediction) -> list[str | None]:
-    """Returns what was written for each turn that does not parse."""
+def _written(
+    world: BaseWorld, episode: Episode, answer: Prediction, changes: dict[int, tuple[Any, Any]]
+) -> list[dict[str, str] | None]:
+    """Returns the raw text of each answer that was cleaned or does not parse, under a caption."""
     read = judging.predicted_states if world.scored_by == "states" else judging.predicted_actions
 
-    def shown(written: Any) -> str:
-        if is_failed(written):
-            return f"The request failed: {as_written(written)}"
-        raw = as_written(written)
+    def shown(turn: int, found: Any, raw: Any) -> dict[str, str] | None:
+        caption = "As written, which does not parse:"
+        if found is not None and turn in changes:
+            caption, raw = "As written, before it was cleaned:", changes[turn][0]
+        elif found is not None or raw in (None, []):
+            return None
+        elif isinstance(raw, Unread):
+            caption, raw = f"The request failed: {raw.error}." if raw.error else caption, raw.text
         text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False, default=str)
-        half = _LONGEST_WRITTEN // 2
-        return (
-            f"{text[:half]}\n[...]\n{text[-half:]}"
-            if text[_LONGEST_WRITTEN:]
-            else text or "(empty)"
-        )
+        if len(text) > _LONGEST_WRITTEN:
+            text = f"{text[: _LONGEST_WRITTEN // 2]}\n[...]\n{text[-_LONGEST_WRITTEN // 2 :]}"
+        return {"caption": caption, "text": text or "(empty)"}
 
-    pairs = zip(
-        read(world, episode, answer), judging.judged_answers(world, episode, answer), strict=True
-    )
-    return [
-        shown(written) if found is None and written not in (None, []) else None
-        for found, written in islice(pairs, _MOST_TURNS)
-    ]
+    answers = read(world, episode, answer), judging.judged_answers(world, episode, answer)
+    return list(map(shown, range(_MOST_TURNS), *answers))
 
 
 def _story(

@@ -1,8 +1,6 @@
 """The learning curve, as inline SVG."""
 
-from matplotlib.figure import Figure
-
-from worldstep.components.report.svg import inline
+from worldstep.components.report.svg import inline, panel
 
 _PANELS = {
     "loss": "Loss for each token",
@@ -15,21 +13,22 @@ _STYLES: dict[str, dict[str, object]] = {
 }
 
 
-def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> str:
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    panels = {measure: title for measure, title in _PANELS.items() if measure in curve["dev"][0]}
-    for axes, (measure, title) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-        for split, points in curve.items():
-            curve_of = {point["step"]: point[measure] for point in points if measure in point}
+def learning_curve(curve: dict[str, list[dict[str, float]]], best_step: int) -> list[str]:
+    """Returns a plot for each measure that the run has."""
+    return [_plot(curve, measure, best_step) for measure in _PANELS if measure in curve["dev"][0]]
+
+
+def _plot(curve: dict[str, list[dict[str, float]]], measure: str, best_step: int) -> str:
+    figure, axes = panel(_PANELS[measure], height=3)
+    for split, points in curve.items():
+        if curve_of := {point["step"]: point[measure] for point in points if measure in point}:
             axes.plot([*curve_of], [*curve_of.values()], label=split, **_STYLES[split])
-        axes.axvline(best_step, color="#16a34a", linestyle=":", label="exported")
-        axes.set_title(title, fontsize=11)
-        axes.set_xlabel("Step")
-        axes.spines[["top", "right"]].set_visible(False)
-    loss, *percentages = figure.axes
-    loss.set_yscale("log")  # the first steps would otherwise flatten the rest
-    loss.yaxis.set_major_formatter("{x:g}")
-    loss.legend(frameon=False)
-    for axes in percentages:
+    axes.axvline(best_step, color="#16a34a", linestyle=":", label="exported")
+    axes.set_xlabel("Step")
+    if measure == "loss":
+        axes.set_yscale("log")  # the first steps would otherwise flatten the rest
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.legend(frameon=False)
+    else:
         axes.set_ylim(0, 102)
     return inline(figure)

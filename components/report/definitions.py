@@ -3,7 +3,10 @@
 DEFINITIONS = {
     "count": "The number of episodes.",
     "acc_final": "The share of episodes whose last state is exactly right.",
-    "acc_all": "The share of right states, over every step whose gold state is known.",
+    "acc_all": (
+        "The share of right states, over every step whose gold state is known. For forms, this is "
+        "joint goal accuracy."
+    ),
     "acc_by_step": "The share of right states at each step, in order.",
     "acc_turn": "The share of right states, over the turns that start from a right state.",
     "exact_match": "The share of episodes whose actions are exactly the gold ones.",
@@ -13,6 +16,13 @@ DEFINITIONS = {
         "The share of right slots, over every step. An answer that does not parse has none. Most "
         "slots never change, so a system that does nothing scores well."
     ),
+    "precision": "Of the turns in which the system set this field, the share with the right value.",
+    "recall": "Of the turns in which the gold sets this field, the share with the right value.",
+    "f1": "The harmonic mean of precision and recall.",
+    "support": "The number of turns in which the gold sets this field.",
+    "confusions": "A field's commonest mistakes. One counts in every turn for which it stays.",
+    "coverage": "The share of turns whose confidence is at least min_confidence.",
+    "accuracy": "The share of those turns that are right.",
     "cleaned": "Answers that parsed only once the text around them was removed.",
     "missing": "Episodes that lack an answer. That counts as wrong.",
     "failed": "Episodes with a request that got no reply. That counts as wrong.",

@@ -1,17 +1,24 @@
 """A run's results as plain text, for the terminal and the page alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from worldstep.components.evaluation.published import Published
+from worldstep.components.evaluation.published import (
+    Published,
+    published_form_scores,
+    published_scores,
+)
 from worldstep.components.evaluation.scoring import Scored
+from worldstep.data.episode import Episode
 from worldstep.data.pictures.drawing import Drawing
 from worldstep.data.worlds.base import BaseWorld
+from worldstep.data.worlds.form import forms
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
 _FAULTS = ("cleaned", "missing", "failed", "unparsable", "without_actions")
+_TABLES = ("fields", "acc_by_coverage", "warnings")  # metrics that are too much for a cell
 _STEPS_IN_A_CELL = 10
 
 
@@ -41,7 +48,7 @@ def score_table(
     details: dict[str, Any] | None = None,
 ) -> Table:
     """Returns a row for each split. With each split's `details`, scores have their intervals."""
-    names = {name: None for metrics in splits.values() for name in metrics}
+    names = {name: None for metrics in splits.values() for name in metrics if name not in _TABLES}
     columns = sorted(names, key=lambda name: name not in ("count", *_FAULTS))
     rows = []
     for split, metrics in splits.items():
@@ -51,8 +58,28 @@ def score_table(
     return ["split", *columns], rows
 
 
+def field_tables(metrics: dict[str, Any], details: dict[str, Any] | None = None) -> list[Table]:
+    """Returns each field's scores and, with `details`, its commonest confusions."""
+    scores = [[path, *map(cell, row.values())] for path, row in metrics.get("fields", {}).items()]
+    confusions = [
+        [path, *(row[side] or "(unset)" for side in ("gold", "predicted")), cell(row["turns"])]
+        for path, rows in (details or {}).get("confusions", {}).items()
+        for row in rows
+    ]
+    tables = [
+        (["field", "precision", "recall", "f1", "support"], scores),
+        (["confusions", "gold", "predicted", "turns"], confusions),
+    ]
+    return [table for table in tables if table[1]]
+
+
 def analysis_tables(metrics: dict[str, Any], details: dict[str, Any]) -> list[Table]:
     tables = []
+    if len(curve := metrics.get("acc_by_coverage", ())) > 1:
+        rows = [
+            [cell(x["coverage"]), cell(x["accuracy"]), f"{x['min_confidence']:.4f}"] for x in curve
+        ]
+        tables.append((["coverage", "accuracy", "min_confidence"], rows))
     if len(first_wrong := details["first_wrong_step"]) > 1:
         columns = {"right": metrics.get("acc_by_step"), "episodes first wrong here": first_wrong}
         given = {name: values for name, values in columns.items() if values}
@@ -103,11 +130,17 @@ def pairs_table(pairs: list[dict[str, Any]]) -> Table:
 
 
 def published_table(
-    systems_here: dict[str, dict[str, dict[str, Any]]],
-    published: dict[str, list[Published]],
-    letters: dict[str, str],
+    world: BaseWorld, systems_here: dict[str, dict[str, dict[str, Any]]], letters: dict[str, str]
 ) -> Table:
-    """Sets each system's scores beside published ones: a grid's by split, and SCONE's by system."""
+    """Sets each system's scores beside published ones: a grid's by split, and others by system."""
+    published = {
+        split: rows
+        for split, scores in next(iter(systems_here.values())).items()
+        if (
+            rows := published_scores(world.name, split, letters.get(split))
+            or published_form_scores(scores)
+        )
+    }
     theirs = [row for rows in published.values() for row in rows]
     if not theirs:
         return [], []
@@ -140,26 +173,39 @@ def start_frame(world: BaseWorld, state: str) -> Frame:
 
 
 def frames(
-    world: BaseWorld, state: str, instructions: list[str], prediction: dict[str, Any]
+    world: BaseWorld,
+    state: str,
+    instructions: list[str],
+    prediction: dict[str, Any],
+    assistant: Sequence[str] = (),
 ) -> list[Frame]:
     """Returns the start and each turn."""
     story = [start_frame(world, state)]
     for turn, after in enumerate(prediction["states"]):
-        actions, sure, why = (
+        actions, changes, sure, why = (
             prediction[key][turn] if prediction.get(key) else None
-            for key in ("actions", "confidence", "reasons")
+            for key in ("actions", "changes", "confidence", "reasons")
         )
-        did = "" if actions is None else _briefly(actions)
-        drawing = [] if after is None else world.drawing(after)
-        story.append(Frame(f"> {instructions[turn]}", did, after, drawing, sure, why or ""))
+        did = _briefly(actions) if actions is not None else _changed(changes)
+        text = forms.dumps(after) if isinstance(after, dict) else after
+        drawing = [] if text is None else world.drawing(text)
+        asked = f"< {assistant[turn]}\n" if any(assistant[turn : turn + 1]) else ""
+        story.append(Frame(f"{asked}> {instructions[turn]}", did, text, drawing, sure, why or ""))
     return story
 
 
 def example_frames(world: BaseWorld, example: dict[str, Any] | None) -> list[Frame]:
     if example is None:
         return []
-    episode = example["episode"]
-    return frames(world, episode["state"], episode["instructions"], example["prediction"])
+    told = Episode(**example["episode"])
+    return frames(world, told.state, told.instructions, example["prediction"], told.assistant)
+
+
+def _changed(changes: list[dict[str, Any]] | None) -> str:
+    if changes is None:
+        return ""
+    parts = (f"{'clear' if x['value'] is None else 'set'} {x['field']}" for x in changes)
+    return ", ".join(parts) or "no change"
 
 
 def _briefly(actions: list[str]) -> str:

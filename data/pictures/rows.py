@@ -79,19 +79,22 @@ def figures(pieces: list[int]) -> Picture:
             return ""
         colour, *polygons = _FIGURES[value - 1]
         tans = "".join(tag("polygon", points=points) for points in polygons)
-        style = {"fill": paint(colour), "stroke": PAPER, "transform": "translate(12 22)scale(8)"}
-        return tag("g", tans, stroke_width=0.15, **style) + label(f"piece {value - 1}", 44, 10, 11)
+        style = {"fill": paint(colour), "stroke": PAPER, "transform": "translate(12 6)scale(8)"}
+        # People refer to a figure by its place, so its own number shows only on pointing at it.
+        title = tag("title", f"written {value - 1} in a state")
+        return tag("g", title + tans, stroke_width=0.15, **style)
 
-    return _row([figure(value) for value in pieces], 88, 92)
+    return _row([figure(value) for value in pieces], 88, 76, numbers_size=18)
 
 
-def _row(slots: list[str], width: float, height: float) -> Picture:
+def _row(slots: list[str], width: float, height: float, numbers_size: int = 12) -> Picture:
     """Sets the slots side by side on a floor, with their numbers under it."""
     lefts, floor = [_MARGIN + slot * width for slot in range(len(slots))], _MARGIN + height
     whole = 2 * _MARGIN + len(slots) * width
     backdrop = [tag("path", d=f"M0 {floor:g}h{whole:g}", stroke=FAINT, stroke_width=2)]
     backdrop += [
-        label(str(n), x + width / 2, floor + 13, 12, "#64748b") for n, x in enumerate(lefts, 1)
+        label(str(n), x + width / 2, floor + 13, numbers_size, "#64748b")
+        for n, x in enumerate(lefts, 1)
     ]
     places = [Place(x, _MARGIN, width, height, each) for x, each in zip(lefts, slots, strict=True)]
     return Picture(whole, floor + _NUMBERS, backdrop, places)

@@ -32,7 +32,7 @@ _EMPTY_SLOTS = re.compile(r"(?:(?:^| )\d:(?:_{1,4}|-|none|empty)){1,99}$", re.I)
 
 class Cleaned(NamedTuple):
     prediction: Prediction
-    changes: list[tuple[Any, Any]]  # each answer that was changed, before and after
+    changes: dict[int, tuple[Any, Any]]  # by turn, each answer that was changed: before and after
 
 
 def read_state(world: BaseWorld, text: Any) -> str:
@@ -79,21 +79,13 @@ def clean(world: World, turns: int, prediction: Prediction) -> Cleaned:
     return Cleaned(replace(prediction, **found), changes)
 
 
-def answers_every_turn(world: BaseWorld, turns: int, value: Any) -> bool:
-    """Returns whether a value holds `turns` states or actions, at least one of them readable."""
-    if not isinstance(world, World):
-        return turns == 1 and isinstance(value, str)
-    readings = (_clean_turns(world, kind, turns, value) for kind in READERS)
-    return any(readable and len(answers) == turns for answers, _, readable in readings)
-
-
 def as_list(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _clean_turns(
     world: World, kind: str, turns: int, value: Any
-) -> tuple[list[Any], list[tuple[Any, Any]], bool]:
+) -> tuple[list[Any], dict[int, tuple[Any, Any]], bool]:
     """Returns the answers, the changes made to them, and whether any of them now parses."""
     answers, was_split = as_list(value), False
     if len(answers) == 1 and isinstance(answers[0], str):
@@ -102,7 +94,7 @@ def _clean_turns(
     if kind == "actions" and turns == 1 and answers and all(isinstance(a, str) for a in answers):
         answers = [answers]  # one turn's actions, without the list around them
 
-    changes, readable = [], False
+    changes, readable = {}, False
     for turn, answer in enumerate(answers[:turns]):
         if is_absent(answer):
             continue
@@ -113,7 +105,7 @@ def _clean_turns(
             result, changed = clean_answer(world, kind, answer), True
         if result is not None:
             answers[turn], readable = result, True
-            changes += [(value if was_split else answer, result)] if changed else []
+            changes |= {turn: (value if was_split else answer, result)} if changed else {}
     return answers, changes, readable
 
 

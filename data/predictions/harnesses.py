@@ -9,13 +9,7 @@ import orjson
 from worldstep.data.episode import Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import identifier
-from worldstep.data.predictions.replies import (
-    extract_actions,
-    extract_state,
-    failed,
-    read_choice,
-    unread,
-)
+from worldstep.data.predictions.replies import Unread, extract_actions, extract_state, read_choice
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import MAX_TURNS
 from worldstep.data.utils.progress import log
@@ -31,7 +25,7 @@ class Stored(NamedTuple):
     """One stored reply, to a whole episode or to one turn."""
 
     id: Any
-    text: Any = None
+    text: Any = ""
     cut_off: bool = False
     error: Any = None
     repeat: Any = None  # Replies that differ in this are other tries, of which one is scored.
@@ -54,21 +48,17 @@ def harness_predictions(lines: Lines, world: BaseWorld) -> Iterator[tuple[str, P
             name = identifier(stored.id)
         except InputError as error:
             raise located(origin, error) from None
-        error_text = stored.error and excerpt(stored.error, 300)
         if not (parts := _TURN_ID.fullmatch(name)):
-            answer = failed(error_text) if error_text else _whole_episode(world, stored)
-            yield origin, _prediction(world, name, answer)
+            yield origin, _prediction(world, name, _whole_episode(world, stored))
             continue
         name, turn, turns = parts[1], int(parts[2]), min(MAX_TURNS, int(parts[3]))
         _, answers = by_turn.setdefault(name, (origin, [None] * turns))
         if not turn <= turns == len(answers):
             raise located(origin, f"{excerpt(stored.id)} does not fit the episode's other turns")
         # A failed request may have been sent again, and its output added to the file.
-        if (earlier := answers[turn - 1]) is None or (
-            isinstance(earlier, dict) and "error" in earlier
-        ):
-            answers[turn - 1] = failed(error_text) if error_text else _answer(world, stored)
-        elif not error_text:
+        if (earlier := answers[turn - 1]) is None or getattr(earlier, "error", None):
+            answers[turn - 1] = _answer(world, stored)
+        elif not stored.error:
             raise located(origin, f"two replies have the id {excerpt(stored.id)}")
     for name, (origin, answers) in by_turn.items():
         yield origin, _prediction(world, name, answers)
@@ -136,22 +126,22 @@ def _inspect(fields: dict[str, Any]) -> Iterator[Stored]:
 
 def _whole_episode(world: BaseWorld, stored: Stored) -> Any:
     """A grid's episode has one turn, as a rule. Other replies go to the cleaner to be split."""
-    if world.scored_by == "actions" and isinstance(answer := _answer(world, stored), list):
-        return [answer]
-    return unread(str(stored.text)) if stored.cut_off else stored.text
+    answer = _answer(world, stored)
+    return [answer] if stored.error or stored.cut_off or isinstance(answer, list) else stored.text
 
 
 def _answer(world: BaseWorld, stored: Stored) -> Any:
-    reply = str(stored.text)
+    if stored.error:
+        return Unread(stored.text, str(stored.error)[:300])
     if world.scored_by == "states":
-        state = extract_state(world, reply, stored.cut_off)
-        return unread(reply) if state is None else state
-    actions = extract_actions(world, reply, stored.cut_off)
-    return unread(reply) if actions is None else actions.names
+        state = extract_state(world, reply := str(stored.text), stored.cut_off)
+        return Unread(reply) if state is None else state
+    actions = extract_actions(world, reply := str(stored.text), stored.cut_off)
+    return Unread(reply) if actions is None else actions.names
 
 
 def _prediction(world: BaseWorld, name: str, answers: Any) -> Prediction:
-    answers = answers or unread("")  # An empty reply is not Tangrams' empty state.
+    answers = answers or [Unread("")]  # An empty reply is not Tangrams' empty state.
     return (
         Prediction(name, answers) if world.scored_by == "states" else Prediction(name, [], answers)
     )

@@ -3,11 +3,12 @@
 Answers are kept as they were written, since one that makes no sense is only a wrong answer.
 """
 
+import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jmespath
@@ -18,33 +19,31 @@ from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import Reading, identifier, is_state, literal, typed
 from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item, parse_example
 from worldstep.data.formats.json_items import is_json, json_items
-from worldstep.data.formats.known_layouts import describe_layout, pandas_orientation
+from worldstep.data.formats.known_layouts import describe_layout
 from worldstep.data.formats.tables import column_names, table_objects
 from worldstep.data.formats.text import TextFile, open_text
-from worldstep.data.predictions.answers import READERS, answers_every_turn
+from worldstep.data.predictions.answers import READERS
 from worldstep.data.predictions.harnesses import (
     Lines,
     harness_predictions,
     inspect_archive,
     is_from_a_harness,
 )
-from worldstep.data.predictions.replies import failed, unread
+from worldstep.data.predictions.replies import Unread
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
 
-_LINES_SAMPLED = 100  # to choose the key that holds the answers
-_PREDICTION_KEY = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?")
-_OWN_KEYS = {
-    "id",
-    "states",
-    "actions",
-    "confidence",
-    "abstained",
-    "reasons",
-    "unknown_words",
-    "split",
-}
+_PREDICTION = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?", re.I)
+_ID = re.compile(r"(\w+_)?(id|idx|index)|[ug]u?id|unnamed: 0|", re.I)
 _LANGUAGE_MODEL_KEYS = {"outcomes", "replies", "prompt_version"}
+_BASELINE = {"situation", "prediction"}
+_READ = {*READERS, *_LANGUAGE_MODEL_KEYS, "confidence", "changes", "error", "errors", "split"}
+# What else an episode or a prediction holds, and the usual names for the gold and for a system.
+_NO_ANSWER = re.compile(
+    r"world|state|instructions|assistant|spellings|tags|abstained|reasons|unknown_words|instance"
+    r"|model|system|usage|settings|(gold|target|label|reference|expected|true)\w*",
+    re.I,
+)
 
 
 class Keys(NamedTuple):
@@ -69,8 +68,14 @@ class PredictionFile:
     path: str
     entries: list[Entry] = field(default_factory=list)
     layout: str = ""  # describes the first line, for messages
-    unread_keys: list[str] = field(default_factory=list)  # beside `states` or `actions`
+    rivals: list[str] = field(default_factory=list)  # unread keys that might hold the answers
     has_replies: bool = False  # whether a language model wrote the answers
+
+
+class _Line(NamedTuple):
+    origin: str
+    values: dict[str, Any]  # of the keys that may be read, and None for each rival
+    input_hash: int | None
 
 
 def hash_input(state: str, instructions: list[str]) -> int:
@@ -81,44 +86,51 @@ def hash_input(state: str, instructions: list[str]) -> int:
 
 def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     """Returns a file's predictions, in order. Raises `InputError` if it holds no answers."""
-    found = PredictionFile(path)
+    found, lines = PredictionFile(path), list[_Line]()
     if path.endswith(".eval"):
         return _of_harness(path, inspect_archive(path), world)
     with open_text(path) as file:
-        lines = _objects(file)
-        sample = list(islice(lines, _LINES_SAMPLED))
-        if not sample:
-            return found
-        first_origin, first = sample[0]
-        if is_from_a_harness(first) and not any(keys):
-            return _of_harness(path, chain(sample, lines), world)
-        found.layout, found.has_replies = (
-            describe_layout(first),
-            first.keys() >= _LANGUAGE_MODEL_KEYS,
-        )
-        answer_key = keys.answer or _find_answer_key(sample, world)
-        if not (answer_key or found.has_replies):
-            found.unread_keys = [key for key in first if key not in _OWN_KEYS]
-        elif answer_key and not keys.answer and first.keys() & READERS.keys():
-            log.warning("%s: %r is scored, and not 'states' or 'actions'.", path, answer_key)
+        for origin, fields in (objects := _objects(file)):
+            if not lines and is_from_a_harness(fields) and not any(keys):
+                return _of_harness(path, chain([(origin, fields)], objects), world)
+            found.layout = found.layout or describe_layout(fields)
+            lines.append(_line(fields, keys, Reading(world, labels=False, origin=origin)))
+    if not lines:
+        return found
 
-        without_id = 0
-        for origin, fields in chain(sample, lines):
-            reading = Reading(world, labels=False, origin=origin, position=len(found.entries))
-            try:
-                entries = list(_entries(fields, Keys(keys.id, answer_key), reading))
-            except InputError as error:
-                raise located(origin, pandas_orientation(fields) or error) from None
-            found.entries += entries
-            without_id += not entries
+    # The keys are chosen once, from the whole file, so that no line falls back to another.
+    names = {key for line in lines for key in line.values}
+    by_input = all(line.input_hash is not None for line in lines)
+    chosen = Keys(
+        keys.id or _only(path, names, "id", () if by_input else filter(_ID.fullmatch, names)),
+        keys.answer or _only(path, names, "prediction", _answer_keys(names, world)),
+    )
+    found.has_replies = names >= _LANGUAGE_MODEL_KEYS
+    if not (chosen.answer or found.has_replies):
+        found.rivals = sorted(filter(_is_rival, names))
+    for line in lines:
+        try:
+            if chosen.id and line.values.get(chosen.id) is None and not keys.id:
+                raise InputError(f"this lacks the {chosen.id!r} of other lines; see --id-key")
+            found.entries += _entries(line, chosen, found, world)
+        except InputError as error:
+            raise located(
+                line.origin, found.layout if "pandas" in found.layout else error
+            ) from None
 
     if not found.entries:
-        raise located(first_origin, f"--id-key {keys.id!r} finds no id; {found.layout}")
+        raise located(lines[0].origin, f"--id-key {keys.id!r} finds no id; {found.layout}")
     answers = (entry.prediction for entry in found.entries)
     if keys.answer and not any(answer.states or answer.actions for answer in answers):
-        raise located(first_origin, f"--answer-key {keys.answer!r} finds nothing; {found.layout}")
-    if without_id:
+        cause = f"--answer-key {keys.answer!r} finds nothing"
+        raise located(lines[0].origin, f"{cause}; {found.layout}")
+    if keys.id and (without_id := sum(line.values[keys.id] is None for line in lines)):
         log.warning("%s: passed over %d lines in which --id-key finds no id.", path, without_id)
+    if chosen.id not in (keys.id, "id"):
+        log.warning("%s: %r is taken as the id. To change that, give --id-key.", path, chosen.id)
+    if chosen.answer != keys.answer and names & READERS.keys():
+        cause = f"{chosen.answer!r} is scored, and not 'states' or 'actions'"
+        log.warning("%s: %s. To change that, give --answer-key.", path, cause)
     return found
 
 
@@ -129,18 +141,14 @@ def _of_harness(path: str, lines: Lines, world: BaseWorld) -> PredictionFile:
     return PredictionFile(path, entries, has_replies=True)
 
 
-def _with_replies(fields: dict[str, Any], kind: str) -> Any:
+def _with_replies(values: dict[str, Any], kind: str) -> Any:
     """Returns the answers of `predict openai:`, with each null replaced by what was in its way."""
     try:
-        errors = fields.get("errors") or [None] * len(fields[kind])
-        return [
-            answer if answer is not None else failed(error) if error else unread("\n".join(replies))
-            for answer, replies, error in zip(fields[kind], fields["replies"], errors, strict=True)
-        ]
+        errors = values.get("errors") or [None] * len(values[kind])
+        turns = zip(values[kind], values["replies"], errors, strict=True)
+        return [Unread("\n".join(said), why) if x is None else x for x, said, why in turns]
     except (KeyError, TypeError, ValueError):
-        raise InputError(
-            f"{kind!r}, 'replies' and any 'errors' need an entry for each turn"
-        ) from None
+        raise InputError(f"{kind!r}, 'replies' and 'errors' need an entry for each turn") from None
 
 
 def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -157,65 +165,64 @@ def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
         yield file.at(line), value
 
 
-def _find_answer_key(sample: list[tuple[str, dict[str, Any]]], world: BaseWorld) -> str | None:
-    """Returns a key such as `prediction`, or None if `states` and `actions` hold the answers.
-
-    Scripts often add their prediction to a copy of the episode, whose `states` are then the gold.
-    """
-    origin, lines = sample[0][0], [fields for _, fields in sample]
-    names = {key for fields in lines for key in fields}
-    named = sorted(filter(_PREDICTION_KEY.fullmatch, names))
-    if names & READERS.keys():
-        named = [key for key in named if any(_is_answer(line, key, world) for line in lines)]
-    elif not named and names not in ({"id"}, {"id", "error"}):
-        cause = "a prediction needs 'states' or 'actions'"
-        raise located(origin, f"{cause}; {describe_layout(lines[0])}")
-    for key in ("prediction", *(key for key in named if key.endswith(world.scored_by))):
-        if key in named:
-            return key
-    if len(named) > 1:
-        raise located(origin, f"the answer may be any of {named}; choose with --answer-key")
-    return named[0] if named else None
-
-
-def _is_answer(fields: dict[str, Any], key: str, world: BaseWorld) -> bool:
-    """A list is one. Text may be only the raw output from which `states` were taken."""
-    value, turns = fields.get(key), fields.get("states") or fields.get("actions")
-    if isinstance(value, list | dict):
-        return True
-    return answers_every_turn(world, len(turns) if isinstance(turns, list) else 1, value)
-
-
-def _entries(fields: dict[str, Any], keys: Keys, reading: Reading) -> Iterator[Entry]:
-    assert reading.world is not None
+def _line(fields: dict[str, Any], keys: Keys, reading: Reading) -> _Line:
+    """Keeps only what may be read, as the rest of a line can be large."""
     inputs = fields["instance"] if isinstance(fields.get("instance"), dict) else fields  # Vertex's
-    given = _search(keys.id, fields) if keys.id else fields.get("id", inputs.get("id"))
-    answer: Any = _search(keys.answer, fields) if keys.answer else None
-    if keys.id and isinstance(given, list):  # one document holds every prediction
+    values = {}
+    for key, value in ({"id": inputs.get("id")} | fields).items():
+        if _is_rival(key):
+            values |= {key: None} if not isinstance(value, int | float) else {}
+        elif key in _READ or _PREDICTION.fullmatch(key):
+            values[key] = _interned(value)
+        # Forks of the official baseline number their items in their own way.
+        elif _ID.fullmatch(key) and value not in (None, "") and not fields.keys() >= _BASELINE:
+            values[key] = value
+    try:
+        values |= {key: _interned(_search(key, fields)) for key in keys if key}
+    except InputError as error:
+        raise located(reading.origin, error) from None
+    return _Line(reading.origin, values, _input_hash(inputs, reading))
+
+
+@functools.lru_cache(maxsize=2**10)
+def _is_rival(key: str) -> bool:
+    return key not in _READ and not any(p.fullmatch(key) for p in (_PREDICTION, _ID, _NO_ANSWER))
+
+
+def _answer_keys(names: set[str], world: BaseWorld) -> list[str]:
+    named = list(filter(_PREDICTION.fullmatch, names))
+    return [key for key in named if key.endswith(world.scored_by)] or named
+
+
+def _only(path: str, names: set[str], documented: str, others: Iterable[str]) -> str | None:
+    """Returns the documented key if any line has it, or else the one other candidate."""
+    candidates = [documented] if documented in names else sorted(others)
+    if len(candidates) > 1:
+        what = "id" if documented == "id" else "answer"
+        raise located(path, f"the {what} may be any of {candidates}; choose with --{what}-key")
+    return next(iter(candidates), None)
+
+
+def _entries(line: _Line, keys: Keys, file: PredictionFile, world: BaseWorld) -> Iterator[Entry]:
+    values, split = line.values, line.values.get("split")
+    given = len(file.entries) if keys.id is None else values.get(keys.id)
+    answer: Any = values if keys.answer is None else values.get(keys.answer)
+    if isinstance(given, list):  # one document holds every prediction
         if len(typed(answer, list, "with a list of ids, the answer")) != len(given):
             raise InputError(f"the keys find {len(given):,} ids, but {len(answer):,} answers")
         for name, each in zip(given, answer, strict=True):
-            yield Entry(_prediction(identifier(name), each, reading.world), reading.origin)
+            yield Entry(_prediction(name, each, {}, world), line.origin)
         return
-    if keys.id and given is None:
-        return
-
-    has_id = given not in (None, "")
-    if not (keys.answer or has_id or fields.keys() & READERS.keys()):
-        raise InputError(f"a prediction needs 'states' or 'actions'; {describe_layout(fields)}")
-    if not keys.answer:
-        answer = {key: fields.get(key) for key in (*READERS, "confidence")}
-        if fields.keys() >= _LANGUAGE_MODEL_KEYS:
-            answer = {reading.world.scored_by: _with_replies(fields, reading.world.scored_by)}
-    split = fields.get("split")
-    yield Entry(
-        _prediction(reading.identifier(given), answer, reading.world),
-        reading.origin,
-        # Forks of the official baseline number their items in their own way.
-        has_id and not ("situation" in fields and keys == Keys(None, "prediction")),
-        _input_hash(inputs, reading),
-        sys.intern(usual_name(split)) if isinstance(split, str) else None,
-    )
+    if keys.answer is None and values.keys() >= _LANGUAGE_MODEL_KEYS:
+        answer = {world.scored_by: _with_replies(values, world.scored_by)}
+    elif keys.answer is None and not values.keys() & READERS.keys():
+        if "error" not in values and (keys.id is None or values.keys() & file.rivals):
+            raise InputError(f"a prediction needs 'states' or 'actions'; {file.layout}")
+        answer = None
+    if given is not None:
+        split = sys.intern(usual_name(split)) if isinstance(split, str) else None
+        prediction = _prediction(given, answer, values, world)
+        yield Entry(prediction, line.origin, keys.id is not None, line.input_hash, split)
 
 
 def _search(expression: str, fields: dict[str, Any]) -> Any:
@@ -229,12 +236,14 @@ def _search(expression: str, fields: dict[str, Any]) -> Any:
         raise InputError(f"the JMESPath {excerpt(expression)} fails ({cause})") from None
 
 
-def _prediction(name: str, answer: Any, world: BaseWorld) -> Prediction:
+def _prediction(name: Any, answer: Any, beside: dict[str, Any], world: BaseWorld) -> Prediction:
     if not (isinstance(answer, dict) and answer.keys() & READERS.keys()):
-        no_action = answer == [] and world.scored_by == "actions"
-        answer = {world.scored_by: [[]] if no_action else baseline_tokens(answer)}
-    states, actions, confidence = (answer.get(key) for key in (*READERS, "confidence"))
-    return Prediction(name, [] if states is None else states, _interned(actions), confidence)
+        turns = [[]] if answer == [] and world.scored_by == "actions" else baseline_tokens(answer)
+        answer = beside | dict.fromkeys(READERS) | {world.scored_by: turns}
+    states, actions, sure, changes = map(answer.get, (*READERS, "confidence", "changes"))
+    return Prediction(
+        identifier(name), [] if states is None else states, actions, sure, changes=changes
+    )
 
 
 def _interned(value: Any) -> Any:

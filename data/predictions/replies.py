@@ -1,19 +1,32 @@
 """Takes the answer out of a language model's reply to one turn."""
 
 import re
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from worldstep.data.errors import InputError, excerpt
-from worldstep.data.predictions.answer_text import decoded, outside_reasoning, without_markdown
+from worldstep.data.formats.fields import literal
+from worldstep.data.predictions.answer_text import (
+    decoded,
+    outside_reasoning,
+    without_markdown,
+    without_reasoning,
+)
 from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_answer
 from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.entries import comparable, entries_of
 
 _LABELS_TRIED = 3  # A later one may be only prose, as in "the answer is right".
 _ECHO = re.compile(r"<answer> ?(?:and|\.\.\.) ?</answer>", re.I)  # of the prompt
 _TAG = re.compile(r"<(/?)answer>", re.I)
-_LABEL = re.compile(r"\banswer[*_]{0,2}(?::| is:?)[*_]{0,2}", re.I)
+_LABEL = re.compile(r"(?<!; )\banswer[*_]{0,2}(?::| is:?)[*_]{0,2}", re.I)
 _END = re.compile(r"(?:^|[\s,;])[*`]{0,2}(?:end|done|none)\W{0,4}$", re.I)
+_FENCED = re.compile(r"```(?:[\w-]{0,12} *\n)?(.*?)```", re.S)
+_LEAD_IN = re.compile(
+    r"^[^:\n]{0,80}\bstate\b[^:\n]{0,40}?(?::| is(?: now)?) (?=\w[^:;,\n]*: )", re.I | re.M
+)
+_PROSE = re.compile(r"^[A-Z][^:\n]*[:.!?] *$", re.M)
 _NORMAL_ENDS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
@@ -21,6 +34,14 @@ class Choice(NamedTuple):
     text: str
     cut_off: bool = False  # by the request's own limit, so that asking again would not help
     error: str | None = None  # why it is no answer, although asking again may give one
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Stands, in a prediction that is being scored, for a reply that holds no answer."""
+
+    text: str
+    error: str | None = None  # why the request failed, if it did
 
 
 class Actions(NamedTuple):
@@ -56,12 +77,18 @@ def text_of(content: Any) -> str:
 
 def extract_state(world: BaseWorld, reply: str, cut_off: bool = False) -> str | None:
     """Returns the state in its canonical spelling, or None."""
-    states = (_read(world, "states", answer) for answer in _marked(reply, cut_off))
+    if cut_off:  # Even a whole answer in it may be only a draft.
+        return None
+    answers, is_tagged = _marked(reply)
+    if not isinstance(world, World):
+        is_json = isinstance(literal(reply), dict)  # whose strings may look like labels or tags
+        answers = [reply] if is_json else [_state_in(text, is_tagged) for text in answers]
+    states = (_read(world, "states", answer) for answer in answers)
     return next((state for state in states if state is not None), None)
 
 
 def extract_actions(world: BaseWorld, reply: str, cut_off: bool = False) -> Actions | None:
-    for answer in _marked(reply, cut_off):
+    for answer in () if cut_off else _marked(reply)[0]:
         # A world's own action may end in one of those words, so the answer is first read as it is.
         for text in (answer, _END.sub("", answer)):
             if (names := _read(world, "actions", text)) is not None:
@@ -69,44 +96,37 @@ def extract_actions(world: BaseWorld, reply: str, cut_off: bool = False) -> Acti
     return None
 
 
-def unread(reply: str) -> dict[str, str]:
-    """Stands, in a prediction that is being scored, for a reply that holds no answer."""
-    return {"reply": reply}
+def is_structured(text: str) -> bool:
+    """Returns whether a text state is JSON or has entries, and so can be told from prose."""
+    return bool(entries_of(text)) or not isinstance(literal(text), str)
 
 
-def failed(cause: str) -> dict[str, str]:
-    """Stands for a request that got no reply."""
-    return {"error": cause}
+def _state_in(text: str, is_tagged: bool) -> str | None:
+    """Any text parses as a text state, so it is found by its shape. Of two, neither is chosen."""
+    blocks, braced = _FENCED.findall(text), text[text.find("{") : text.rfind("}") + 1]
+    if not (blocks or is_tagged):
+        plain = without_markdown(without_reasoning(text).replace("**", ""), "*$")
+        plain = _PROSE.sub("", _LEAD_IN.sub("", plain))
+        blocks = [braced] * is_structured(braced) or list(filter(entries_of, plain.split("\n\n")))
+    if len(set(map(comparable, blocks))) > 1:
+        return None
+    return blocks[0] if blocks else text if is_tagged else _PROSE.sub("", text).strip() or text
 
 
-def is_failed(answer: Any) -> bool:
-    return isinstance(answer, dict) and answer.keys() == {"error"}
-
-
-def as_written(answer: Any) -> Any:
-    """Returns the text that `unread` or `failed` holds, and any other answer as it is."""
-    is_wrapped = isinstance(answer, dict) and answer.keys() in ({"reply"}, {"error"})
-    return next(iter(answer.values())) if is_wrapped else answer
-
-
-def _marked(reply: str, cut_off: bool) -> list[str]:
-    """Returns the texts to try: the last tagged one, or those after labels, or the whole reply."""
-    if cut_off:  # Even a whole answer in it may be only a draft.
-        return []
-    text = _ECHO.sub("", outside_reasoning(decoded(reply[-LONGEST_CLEANED:])))
+def _marked(reply: str) -> tuple[list[Any], bool]:
+    """Returns the last tagged text and True, or else those after labels, or the whole reply."""
+    text = _ECHO.sub("", outside_reasoning(decoded(reply[-LONGEST_CLEANED:]))).replace("\r", "")
     tags = list(_TAG.finditer(text))
     for opening, closing in reversed(list(pairwise(tags))):
         if not opening[1] and closing[1]:
-            return [text[opening.end() : closing.start()].strip()]
+            return [text[opening.end() : closing.start()].strip()], True
     marks = [tag for tag in tags if not tag[1]] or list(_LABEL.finditer(text))
     starts = [mark.end() for mark in marks[-_LABELS_TRIED:]] or [0]
-    return [rest for start in reversed(starts) if (rest := text[start:].strip())]
+    return [rest for start in reversed(starts) if (rest := text[start:].strip())], False
 
 
-def _read(world: BaseWorld, kind: str, answer: str) -> Any:
+def _read(world: BaseWorld, kind: str, answer: str | None) -> Any:
     try:
-        if not isinstance(world, World) and answer.startswith("```"):
-            answer = without_markdown(answer, "*$")
         return READERS[kind](world, answer)
     except InputError:
         return clean_answer(world, kind, answer) if isinstance(world, World) else None

@@ -1,38 +1,43 @@
-"""Cleans answers in a world whose states are only text.
+"""Cleans answers in a world without rules, whose states are text or forms.
 
-Any text is a state there, so a wrapping cannot be told from the answer itself. An answer is
-therefore changed only if it is wrong as written, and equals the gold once it is unwrapped.
+Any text is a text state, so there an answer that is right as written is never changed.
 """
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import json
+import re
 from dataclasses import replace
-from itertools import zip_longest
 from typing import Any
 
-from worldstep.data.episode import Prediction
-from worldstep.data.formats.fields import literal
+import orjson
+
+from worldstep.data.episode import Episode, Prediction
+from worldstep.data.formats.fields import is_state, literal
 from worldstep.data.predictions.answer_text import decoded, without_markdown, without_reasoning
-from worldstep.data.predictions.answers import LONGEST_CLEANED, Cleaned, as_list
+from worldstep.data.predictions.answers import LONGEST_CLEANED, Cleaned, as_list, is_absent
+from worldstep.data.predictions.replies import Unread, extract_state, is_structured
+from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.entries import comparable
+from worldstep.data.worlds.text import TextWorld
 
-_LABELS = ("state:", "new state:", "final state:", "answer:")
+_LABEL = re.compile(r"^(?:(?:new |final )?state|answer):", re.I)
 
 
-def clean_text(golds: Sequence[str | None], prediction: Prediction) -> Cleaned:
-    """Returns the prediction with a list of answers, and the changes that were made to them."""
-    answers, changes = as_list(prediction.states), []
-    if len(answers) == 1 < len(golds) and _is_short_text(answers[0]):
-        listed = literal(without_markdown(without_reasoning(decoded(answers[0])), "*$"))
+def clean_text(world: BaseWorld, episode: Episode, prediction: Prediction) -> Cleaned:
+    """Returns the prediction with a text for each turn, and the changes that were made."""
+    answers, changes = as_list(prediction.states), {}
+    if len(answers) == 1 < len(episode.states) and _is_short_text(whole := answers[0]):
+        listed = literal(without_markdown(without_reasoning(decoded(whole)), "*$"))
         if isinstance(listed, list):
-            answers, changes = listed, [(answers[0], each) for each in listed]
-    for turn, (answer, gold) in enumerate(zip_longest(answers, golds)):
-        if gold is None or not _is_short_text(answer):
-            continue
-        wanted = comparable(gold)
-        right = next((text for text in _unwrapped(answer) if comparable(text) == wanted), answer)
-        if right != answer:
-            answers[turn] = right
-            changes.append((answer, right))
+            answers, changes = listed, {turn: (whole, each) for turn, each in enumerate(listed)}
+    for turn, (answer, gold) in enumerate(zip(answers, episode.states, strict=False)):
+        if not isinstance(answer, str | Unread | None):
+            answers[turn] = answer = _as_json(answer)
+        if _is_short_text(answer) and not is_absent(answer) and gold not in (None, answer):
+            is_text = isinstance(world, TextWorld)
+            found = _text_state(world, episode, answer, gold) if is_text else _form(world, answer)
+            answers[turn] = Unread(answer) if found is None else found
+            changes |= {} if found in (None, answer) else {turn: (answer, found)}
     return Cleaned(replace(prediction, states=answers, actions=None), changes)
 
 
@@ -40,12 +45,35 @@ def _is_short_text(answer: Any) -> bool:
     return isinstance(answer, str) and len(answer) <= LONGEST_CLEANED
 
 
-def _unwrapped(answer: str) -> Iterator[str]:
-    """Yields the answer, and then what is left of it as each kind of wrapping comes off."""
-    yield answer
-    yield (text := decoded(answer))
-    yield (text := without_reasoning(text))
-    for plain in (without_markdown(text, "*$"), without_markdown(text, "$")):
-        label = next((label for label in _LABELS if plain.lower().startswith(label)), "")
-        for bare in (plain, plain[len(label) :]):
-            yield from (bare, bare.removesuffix("."))
+def _as_json(value: Any) -> Any:
+    with contextlib.suppress(TypeError):
+        return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return value
+
+
+def _form(world: BaseWorld, answer: str) -> str | None:
+    if answer.strip() and is_state(world, answer):
+        return answer
+    value = literal(answer)  # A trip through a table leaves a form as Python writes it.
+    return extract_state(world, _as_json(value) if isinstance(value, dict) else answer)
+
+
+def _text_state(world: BaseWorld, episode: Episode, answer: str, gold: str) -> str | None:
+    """Returns the answer once it is unwrapped, or None if it is prose where entries are due."""
+    wanted, found = comparable(_respelled(gold)), extract_state(world, answer)
+    plain = without_markdown(without_reasoning(decoded(answer)), "$")
+    for text in (answer, decoded(answer), found or answer, _LABEL.sub("", plain)):
+        for bare in (text, text.removesuffix(".")):
+            if comparable(_respelled(bare)) == wanted:
+                return bare if comparable(bare) == comparable(gold) else gold
+    if not is_structured(gold) or answer.strip() in ("", episode.state, *episode.states):
+        return answer
+    return found if found and is_structured(found) else None
+
+
+def _respelled(text: str) -> str:
+    """Writes the escapes and numbers of JSON in one way. Other text stays as it is."""
+    with contextlib.suppress(ValueError, RecursionError):
+        value = json.loads(text, parse_int=lambda n: float(n) if len(n) < 16 else int(n))
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else text
+    return text

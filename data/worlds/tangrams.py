@@ -80,7 +80,7 @@ class Tangrams(World):
         if not pieces:
             return [[[Glyph("(no pieces)", "grey")]]]
         return [
-            [[Glyph(f"{_LOOKS[piece][0]}{piece}", _LOOKS[piece][1])] for piece in pieces],
+            [[Glyph(*_LOOKS[piece])] for piece in pieces],
             place_numbers(len(pieces)),
         ]
 

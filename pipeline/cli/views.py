@@ -14,6 +14,7 @@ from worldstep.components.report.tables import Frame, data_note, example_frames,
 from worldstep.components.run import run_folder
 from worldstep.data.pictures.drawing import PALETTE, Cell
 from worldstep.data.worlds.base import BaseWorld, World
+from worldstep.data.worlds.form.world import FormWorld
 from worldstep.pipeline.cli.terminal import PlainConsole
 
 _WIDTH_WITHOUT_TERMINAL = 160
@@ -61,7 +62,12 @@ def show_run(console: Console, world: BaseWorld, metrics: dict[str, Any], out: s
         show_frames(console, world, frames)
     else:
         console.print("\nNo dev example is wholly solved yet; try more --steps.")
-    show_table(console, *score_table(metrics["splits"], metrics.get("letters", {})), text_columns=1)
+    splits, letters = metrics["splits"], metrics.get("letters", {})
+    shown = [*tables.field_tables(splits.get("dev", {})), score_table(splits, letters)]
+    if not metrics["data"]["synthetic"]:
+        shown += _beside_published(world, {"This system": splits})
+    for table in shown:
+        show_table(console, *table, text_columns=1)
     lines = (
         data_note(metrics["data"]),
         metrics["serving"]["reason"],
@@ -78,7 +84,10 @@ def show_scores(console: Console, label: str, scored: Scored) -> None:
     else:
         scores, details = scored.systems[0].scores(), scored.first.details()
         shown = [score_table({label: tables.overall(scores)}, {}, {label: details})]
-        shown += tables.analysis_tables(scores, details)
+        shown += [*tables.field_tables(scores, details), *tables.analysis_tables(scores, details)]
+    if not scored.first.synthetic:
+        systems = {system.name: {label: system.scores()} for system in scored.systems}
+        shown += _beside_published(scored.first.world, systems)
     for table in shown:
         show_table(console, *table, text_columns=1)
     console.print("Scores are percentages. Brackets hold a 95% interval.")
@@ -107,6 +116,12 @@ def show_inspection(console: Console, found: dict[str, Any]) -> None:
         console.print(f"Passed over {', '.join(found['passed_over'])}.", soft_wrap=True)
     if found["unused"]:
         console.print(f"Not used: {', '.join(found['unused'])}.", soft_wrap=True)
+
+
+def _beside_published(world: BaseWorld, systems: dict[str, Any]) -> list[tables.Table]:
+    """Only a form's published scores are few enough for the terminal. The report has the others."""
+    table = tables.published_table(world, systems, {})
+    return [table] if table[1] and isinstance(world, FormWorld) else []
 
 
 def _counts(fields: dict[str, Any]) -> dict[str, int]:

@@ -5,9 +5,10 @@ Unless a function says otherwise, its texts are string[batch], written `key: val
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_text
 
 from worldstep.data.worlds import entries
-from worldstep.data.worlds.entries import SEPARATOR, SORTED_BYTES, VALUE
+from worldstep.data.worlds.entries import INNERMOST, SEPARATOR, VALUE
 
 _BYTES_AT_ONCE = 6  # A float64 holds this many exactly.
 
@@ -27,20 +28,22 @@ def separated(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def comparable(text: tf.Tensor) -> tf.Tensor:
     """Does what `entries.comparable` does, to any text."""
+    text = tidy(tensorflow_text.coerce_to_structurally_valid_utf8(text))
+    is_json = tf.strings.regex_full_match(text, entries.BRACKETED)
+    (unmarked,) = tf.while_loop(
+        lambda text: tf.reduce_any(tf.strings.regex_full_match(text, f"(?s).*{INNERMOST}.*")),
+        lambda text: [tf.ensure_shape(_unmarked(text), text.shape)],
+        [_rewritten(tf.where(is_json, text, ""), entries.MARK_JSON)],
+        maximum_iterations=entries.JSON_DEPTH,
+    )
+    text = tensorflow_text.normalize_utf8(tf.where(is_json, unmarked, text), "NFKC")
+    text = tidy(_rewritten(text, entries.TYPOGRAPHY))
     written, is_entries = separated(text)
-    return tf.where(is_entries, in_order(written), tidy(text))
+    return tf.where(is_entries, in_order(written), text)
 
 
 def in_order(text: tf.Tensor) -> tf.Tensor:
-    """Sorts the entries. TensorFlow sorts only numbers, so this is a radix sort on their bytes."""
-    found = _split(text)
-    digits = tf.cast(tf.io.decode_raw(found.values, tf.uint8, fixed_length=SORTED_BYTES), "float64")
-    digits = tf.reshape(digits, [-1, SORTED_BYTES // _BYTES_AT_ONCE, _BYTES_AT_ONCE])
-    numbers = tf.reduce_sum(digits * 256.0 ** np.arange(_BYTES_AT_ONCE)[::-1], axis=2)
-    order = tf.range(tf.size(found.values))
-    for key in (*tf.unstack(numbers, axis=1)[::-1], tf.cast(found.value_rowids(), tf.float64)):
-        order = tf.gather(order, tf.argsort(tf.gather(key, order), stable=True))
-    return _joined(found.with_values(tf.gather(found.values, order)))
+    return _joined(_sorted(_split(text)))
 
 
 def changes(before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
@@ -74,6 +77,43 @@ def find(wanted: tf.RaggedTensor, among: tf.RaggedTensor) -> tf.Tensor:
     return tf.where(found < tf.size(among.values), found, -1)
 
 
+def _sorted(found: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Sorts each row. TensorFlow sorts only numbers, so this is a radix sort on the bytes."""
+    places = tf.reduce_max(tf.pad(tf.strings.length(found.values), [[0, 1]])) // _BYTES_AT_ONCE + 1
+    digits = tf.io.decode_raw(found.values, tf.uint8, fixed_length=places * _BYTES_AT_ONCE)
+    digits = tf.reshape(digits, [-1, places, _BYTES_AT_ONCE])
+
+    def by(key: tf.Tensor, order: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.gather(order, tf.argsort(tf.gather(key, order), stable=True)), [-1])
+
+    def by_place(place: tf.Tensor, order: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        weighted = tf.cast(digits[:, place], tf.float64) * 256.0 ** np.arange(_BYTES_AT_ONCE)[::-1]
+        return place - 1, by(tf.reduce_sum(weighted, axis=1), order)
+
+    _, order = tf.while_loop(
+        lambda place, _: place >= 0,
+        by_place,
+        (places - 1, tf.range(tf.size(found.values))),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape([None])),
+    )
+    order = by(tf.cast(found.value_rowids(), tf.float64), order)
+    return found.with_values(tf.gather(found.values, order))
+
+
+def _unmarked(text: tf.Tensor) -> tf.Tensor:
+    """Takes the marks off each innermost object and list of marked JSON, and sorts the objects."""
+    pieces = tf.strings.split(tf.strings.regex_replace(text, INNERMOST, "\x1f\\0\x1f"), "\x1f")
+    flat = pieces.values
+    members = tf.strings.split(tf.strings.regex_replace(flat, "^\x1e.|\x1e.$", ""), "\x1e,")
+    opening = tf.strings.regex_replace(flat, "(?s)^\x1e(.).*", r"\1")
+    closing = tf.strings.regex_replace(flat, "(?s).*(.)$", r"\1")
+    inside = tf.where(opening == "{", _joined(_sorted(members), ","), _joined(members, ","))
+    closed = tf.where(
+        tf.strings.regex_full_match(flat, INNERMOST), opening + inside + closing, flat
+    )
+    return _joined(pieces.with_values(closed), "")
+
+
 def _is_first(keys: tf.RaggedTensor) -> tf.Tensor:
     return find(keys, keys) == tf.range(tf.size(keys.values))
 
@@ -92,9 +132,9 @@ def _where(found: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
     return tf.RaggedTensor.from_value_rowids(values, rows, found.nrows(), validate=False)
 
 
-def _joined(found: tf.RaggedTensor) -> tf.Tensor:
+def _joined(found: tf.RaggedTensor, separator: str = SEPARATOR) -> tf.Tensor:
     rows, count = found.value_rowids(), found.nrows()
-    return tf.strings.unsorted_segment_join(found.values, rows, count, SEPARATOR)
+    return tf.strings.unsorted_segment_join(found.values, rows, count, separator)
 
 
 def _rewritten(text: tf.Tensor, rewrites: entries.Rewrites) -> tf.Tensor:

@@ -1,5 +1,8 @@
 """A world whose state is a form, kept as JSON text. It has no actions, and so no simulator."""
 
+import json
+from typing import Any
+
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.pictures.drawing import Drawing, text_lines
 from worldstep.data.worlds.base import BaseWorld
@@ -21,4 +24,15 @@ class FormWorld(BaseWorld):
 
     def drawing(self, text: str) -> Drawing:
         fields = forms.flatten(forms.loads(text or "{}"))
-        return text_lines([f"{path}: {value}" for path, value in fields.items()])
+        return text_lines([f"{path}: {written(value)}" for path, value in fields.items()])
+
+
+def written(value: Any) -> str:
+    """Writes a field's value for people: text without quotation marks, and a list with commas."""
+    if isinstance(value, list):
+        return ", ".join(map(written, value))
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if isinstance(value, dict | None)
+        else forms.spelt(value)
+    )

@@ -22,7 +22,9 @@ def test_scone_metrics_count_only_known_states():
         Prediction("a", [" 1:B", "nonsense", "1:3"]),
         Prediction("b", ["1:0", "1:0", None]),
     ]
-    assert score(GOLD, predictions) == {
+    found = score(GOLD, predictions)
+    assert len(found.pop("warnings")) == 2
+    assert found == {
         "count": 3,
         "missing": 1,
         "unparsable": 1,
@@ -51,7 +53,9 @@ def test_gscan_is_scored_on_the_whole_action_sequence():
     gold = [Episode(str(n), "gscan", start, ["go"], [end], [["walk"]]) for n in range(4)]
     guesses = [["walk"], ["walk", "stay"], [], ["fly"]]
     predictions = [Prediction(str(n), [end], [guess]) for n, guess in enumerate(guesses)]
-    assert score(gold, predictions) == {"count": 4, "unparsable": 1, "exact_match": 25.0}
+    found = score(gold, predictions)
+    assert "'fly' is not a gscan action" in found.pop("warnings")[0]
+    assert found == {"count": 4, "unparsable": 1, "exact_match": 25.0}
 
 
 @pytest.mark.parametrize(
@@ -133,6 +137,7 @@ def test_gscan_states_alone_have_no_exact_match_but_are_compared():
     start, end = "grid:2 agent:0,0,east", "grid:2 agent:0,1,east"
     gold = [Episode(name, "gscan", start, ["walk"], actions=[["walk"]]) for name in "ab"]
     metrics = score(gold, [Prediction("a", [end]), Prediction("b", [start])])
+    assert "no actions" in metrics.pop("warnings")[0]
     assert metrics == {"count": 2, "without_actions": 2, "exact_match": 0, "state_match": 50}
 
 

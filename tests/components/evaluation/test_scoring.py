@@ -4,6 +4,8 @@ import re
 
 import pytest
 from command import cli
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from samples import gscan_example
 from toy import lamp_episodes, write_lines
 
@@ -35,7 +37,7 @@ SAVED_AS = {
     "utf-16": LINES.encode("utf-16"),
     "gzip": gzip.compress(LINES.encode("utf-8-sig")),
     "list": json.dumps(ANSWERS, indent=1),
-    "other keys": LINES.replace('"id"', '"prediction": "raw", "confidence": [NaN], "id"'),
+    "other keys": LINES.replace('"id"', '"raw": "text", "confidence": [NaN], "id"'),
     "states not given": LINES.replace('"actions"', '"states": ["?", null], "actions"'),
     "case and spaces": LINES.replace("remove 2", " REMOVE  2").replace("1:3 2:0", "1:D  2:A "),
 }
@@ -133,7 +135,8 @@ def test_the_command_compares_two_systems_in_a_users_world(tmp_path):
     assert test["p_value"] == pytest.approx(2 / 2**12, abs=0.001)
     episodes = worldstep.read(tmp_path / "gold.jsonl", world="toy:Lamps")
     perfect = [worldstep.Prediction(e.id, e.states) for e in episodes]
-    assert found == worldstep.score(episodes, perfect, "toy:Lamps")
+    assert found.pop("warnings")[0] in plain.stderr
+    assert found | {"warnings": []} == worldstep.score(episodes, perfect, "toy:Lamps")
 
 
 GOLD_STATES = {"a": ["1:3 2:0", "1:3"], "b": ["1:4", ""]}
@@ -151,7 +154,9 @@ def lines(make):
 OTHER_LAYOUTS = {
     "gold beside": lines(lambda n: {"id": n, "states": GOLD_STATES[n], "prediction": STATES[n]}),
     "gold beside pred": lines(lambda n: {"id": n, "states": GOLD_STATES[n], "pred": STATES[n]}),
-    "final state beside": lines(lambda n: {"id": n, "states": STATES[n], "prediction": "1:0"}),
+    "gold named so": lines(lambda n: {"id": n, "states": STATES[n], "gold": GOLD_STATES[n]}),
+    "another id": lines(lambda n: {"example_id": n, "states": STATES[n]}),
+    "id beside another": lines(lambda n: {"index": 0, "id": n, "states": STATES[n]}),
     "prediction alone": lines(lambda n: {"id": n, "prediction": STATES[n]}),
     "vertex": lines(lambda n: {"instance": INPUTS[n], "prediction": {"states": STATES[n]}}),
     "csv": ",ID,States\n" + "".join(f'0,{n},"{STATES[n]}"\n' for n in "ab"),
@@ -163,11 +168,53 @@ def test_the_answer_is_found_without_flags(tmp_path, layout):
     assert scored(tmp_path, OTHER_LAYOUTS[layout]) == METRICS
 
 
-def test_a_perfect_score_beside_an_unread_key_is_doubted(tmp_path, caplog):
+def test_a_perfect_score_beside_an_unread_key_is_refused(tmp_path):
     text = lines(lambda n: {"id": n, "states": GOLD_STATES[n], "mine": STATES[n]})
-    assert scored(tmp_path, text)["acc_all"] == 100
-    assert "--answer-key; the others are ['mine']" in caplog.text
+    with pytest.raises(InputError, match=r"\['mine'\].*--answer-key states"):
+        scored(tmp_path, text)
     assert scored(tmp_path, text, keys=(None, "mine")) == METRICS
+    assert scored(tmp_path, text, keys=(None, "states"))["acc_all"] == 100
+    described = lines(lambda n: {"id": n, "states": GOLD_STATES[n], "model": "m", "seconds": 2})
+    assert scored(tmp_path, described)["acc_all"] == 100
+
+
+def test_the_answer_key_may_first_appear_on_any_line(tmp_path):
+    names = range(150)
+    gold = "".join(f"{n}\t1:0 2:3\tdrop\t1:0\n" for n in names)
+    answers = [{"id": n, "states": ["1:0"]} for n in names]
+    answers[-1]["prediction"] = None
+    assert scored(tmp_path, json.dumps(answers), gold)["acc_all"] == 0
+
+
+WRITTEN = st.sampled_from([None, "I do not know", "1:0", ["1:3 2:0", "1:0"], ["1:4", None], []])
+PLAYED = st.sampled_from([["swap 1 2", "remove 1"], ["remove 2", "remove 1"], ["remove 5"] * 2])
+ANSWERED = st.one_of(
+    st.tuples(st.sampled_from(["prediction", "preds", "Predicted", "output", "states"]), WRITTEN),
+    st.tuples(st.just("actions"), PLAYED),
+)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(ANSWERED, min_size=2, max_size=2),
+    st.booleans(),
+    st.sets(st.sampled_from("ab"), min_size=1),
+    st.sampled_from(["states", "gold", "target", "gold_states", "truth"]),
+)
+def test_a_copy_of_the_gold_never_raises_a_score(tmp_path_factory, answers, alike, copied, key):
+    def accuracy(copies):
+        rows = []
+        for name, (own, answer) in zip("ab", answers[:1] * 2 if alike else answers, strict=True):
+            rows.append({key: GOLD_STATES[name]} if name in copies else {})
+            rows[-1] |= {"id": name, own: answer}
+        try:
+            return scored(tmp_path_factory.mktemp("copy"), json.dumps(rows))["acc_all"]
+        except InputError:
+            return None
+
+    before, after = accuracy(()), accuracy(copied)
+    if alike or before is not None:  # A file of two layouts has no score to begin with.
+        assert (after or 0) <= (before or 0)
 
 
 def batch_line(name):
@@ -209,6 +256,10 @@ def test_a_known_programs_output_is_read_as_it_is_or_by_the_suggested_flags(
         ('{"u": "a", "o": "1:0"}\n{"u": "a", "o": "1:1"}', ("u", "o"), "two predictions have"),
         ('{"id": {"0": "a"}, "states": {"0": ["1:0"]}}', (), 'orient="records"'),
         ('{"states": ["1:0", "1:0"]}', (), "this has no id"),
+        ('{"uid": "a", "index": 0, "states": []}', (), r"'index', 'uid'.; choose with --id-key"),
+        ('{"states": []}\n{"id": "a", "states": []}', (), "line 1: this lacks the 'id' .*--id-key"),
+        ('{"id": "a", "pred": []}\n{"id": "b", "preds": []}', (), "choose with --answer-key"),
+        ('{"id": "a", "states": []}\n{"id": "b", "out": "1:0"}', (), "line 2: .*--answer-key"),
         ("1:0 2:3\n1:4\n", (), "must be JSON, or a table with a header"),
         (b"PAR1\x15\x04", (), "a Parquet file"),
     ],

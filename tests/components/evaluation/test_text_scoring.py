@@ -42,6 +42,48 @@ def test_other_text_is_compared_whole_and_stays_as_written(gold, wrong):
     assert scored(wrong, gold)["acc_final"] == 0
 
 
+LONG = "a_key_that_shares_far_more_than_thirty_six_bytes"
+
+
+@pytest.mark.parametrize(
+    ("gold", "right", "wrong"),
+    [
+        (f"{LONG}.a: 1; {LONG}.b: 2", f"{LONG}.b: 2; {LONG}.a: 1", f"{LONG}.b: 1; {LONG}.a: 2"),
+        ("seat1: 2; seat2: 18:30", "seat2:18:30, seat1:2", "seat1: 18:30; seat2: 2"),
+        ("at: Ann's caf\xe9 - 2", "at: Ann\u2019s cafe\u0301 \u2013 \uff12", "at: Ann's cafe - 2"),
+        ('{"a": {"x": 1, "y": [1, 2]}}', '{"a":{"y":[1,2.0],"x":1}}', '{"a":{"y":[2,1],"x":1}}'),
+        ('{"a": "\\u00e9 b", "c": 1}', {"c": 1, "a": "\xe9 b"}, {"c": 1, "a": "\xe9b"}),
+        ('{"a": 1}', 'It is now:\n```json\n{"a":1}\n```', '{"a": true}'),
+    ],
+)
+def test_the_same_state_in_other_writing_is_right(gold, right, wrong):
+    assert (scored(right, gold)["acc_all"], scored(wrong, gold)["acc_all"]) == (100, 0)
+
+
+@pytest.mark.parametrize(
+    ("gold", "answer", "warning"),
+    [
+        (GOLD, "Lamp: ON; door: halfopen", "only in case, spacing, order or unset"),
+        (GOLD, GOLD + "; fan: not mentioned; tap: none", "only in case"),
+        (GOLD, "lamp: on door: half open", "only in case"),
+        ("lamp on, door shut", "door shut , lamp on", "only in case"),
+        ('{"a": "b"}', '{"a": "b", "c": null}', "only in case"),
+        (GOLD, "lamp: on; door: h \u2047 lf open", "unknown token"),
+        (GOLD, "I cannot tell.", "does not parse"),
+        (GOLD, "lamp: half open; door: on", None),
+        ("t: -5", "t: 5", None),
+    ],
+)
+def test_a_near_miss_is_wrong_and_named_with_an_example(gold, answer, warning):
+    found = scored(answer, gold)
+    assert found["acc_all"] == 0
+    if warning:
+        assert warning in found["warnings"][-1]
+        assert repr(answer)[:20] in found["warnings"][-1]
+    else:
+        assert found["warnings"] == []
+
+
 def test_a_file_of_text_needs_no_world_and_keeps_its_spelling(tmp_path):
     line = {"state": "", "instructions": ["a", "b"], "states": ["B: 1,\na: é", None]}
     write_lines(tmp_path / "train.jsonl", [line | {"actions": [["inform"], []]}])

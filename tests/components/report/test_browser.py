@@ -83,6 +83,48 @@ def test_systems_are_named_and_a_wrong_episode_opens_at_its_first_error(page, tm
         assert part in text
 
 
+def test_another_system_shows_the_same_episode_with_the_raw_text_of_its_answer(page, tmp_path):
+    episode = {"state": "1:0 2:1", "instructions": ["x", "y"], "states": ["1:1 2:0", "1:1"]}
+    gold = [episode | {"id": number} for number in range(40)]
+    first = [{"id": n, "states": ["1:1 2:0", "1:0" if n == 39 else "1:1"]} for n in range(40)]
+    second = [{"id": n, "states": ["1:1 2:0", "Answer: **1:1**"]} for n in range(40)]
+    look = browse(page, tmp_path, gold, first, second)
+    page.select_option("#outcome", "wrong")
+    page.select_option("#split", "system1.jsonl")
+    assert page.input_value("#example") == "✓ 39: x"
+    assert look("predicted-state", "written") == ["1:1", "Answer: **1:1**"]
+    assert "40 answers were cleaned" in page.locator(".note").last.inner_text()
+
+
+def test_a_conversation_has_its_copied_words_marked_and_fits_a_phone(page, tmp_path):
+    forms = [{"food": "thai"}, {"food": "thai", "area": "north"}]
+    gold = {"id": "a", "world": "form", "state": {}, "states": forms}
+    gold |= {"assistant": ["", f"South? {HOSTILE}"], "instructions": ["🍜 Thai food", "no"]}
+
+    def change(field, *place):
+        evidence = dict(zip(("turn", "speaker", "start", "end"), place, strict=True))
+        return [{"field": field, "confidence": 0.75, "evidence": evidence}]
+
+    mine = {"id": "a", "states": [forms[0], forms[1] | {"area": "South"}], "confidence": [0.9, 0.5]}
+    mine["changes"] = [change("food", 0, "user", 2, 6), change("area", 1, "assistant", 0, 5)]
+    browse(page, tmp_path, [gold], [mine], [mine | {"changes": "any"}])
+    assert page.locator("mark").all_inner_texts() == ["Thai", "South"]
+    assert page.locator("#form .differs td").all_inner_texts() == ["area", "South 0.75", "north"]
+    assert HOSTILE in page.inner_text("#said")
+    assert re.search(r"area\s+north\s+South\s+1", page.inner_text("body"))  # the confusion
+
+    size = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 800})
+    accuracy = page.locator("td[data-name=acc_all]").first.bounding_box()
+    widths = [plot.bounding_box()["width"] for plot in page.locator(".plots svg").all()]
+    drawn = float(page.locator(".plots svg").first.get_attribute("viewBox").split()[2])
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.set_viewport_size(size)
+    assert accuracy["x"] + accuracy["width"] <= 390
+    assert len(widths) == 2
+    assert 10 * min(widths) / drawn > 11  # Labels are drawn 10 units high.
+
+
 def test_published_scores_stand_beside_the_split_that_they_are_of(page, tmp_path):
     source = generated("gscan", GeneratorOptions(train_limit=1, eval_limit=3))
     gold = [episode.to_json() for episode in source.episodes("situational_1", 0, 3)]

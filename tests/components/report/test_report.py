@@ -20,7 +20,7 @@ def test_worlds_draw_themselves():
         ["", "o", "o"],
         ["", "/r\\", "/b\\"],
     ]
-    assert pictured("tangrams", "1:4 2:0") == [["▼4", "▲0"], ["1", "2"]]
+    assert pictured("tangrams", "1:4 2:0") == [["▼", "▲"], ["1", "2"]]
     grid = pictured("gscan", "grid:2 agent:1,0,north 0,1:red,circle,3")
     assert grid == [["·", "r●3"], ["↑", "·"]]
 

@@ -16,7 +16,6 @@ def texts(markup):
     [
         ("alchemy", "1:gr 2:_ 3:_ 4:_ 5:_ 6:_ 7:b", ["G", "R", "B"]),
         ("scene", "1:ry 2:b_ " + " ".join(f"{n}:__" for n in range(3, 11)), ["R", "Y", "B"]),
-        ("tangrams", "1:3 2:0", ["piece 3", "piece 0"]),
         ("reascan", "grid:2 agent:0,0,east 0,0:blue,box,2 1,1:red,circle,4+", ["B2", "R4+"]),
         ("toy:Lamps", "1:on 2:off 3:on", ["1:on", "2:off", "3:on"]),
         ("form", '{"food": "thai", "when": {"day": "friday"}}', ["food: thai", "when.day: friday"]),
@@ -26,6 +25,17 @@ def texts(markup):
 def test_colour_is_never_the_only_cue(name, state, labels):
     world = get_world(name)
     assert [text for text in texts(world.svg(state)) if not text.isdigit()] == labels
+
+
+def test_tangrams_numbers_its_places_and_not_its_figures():
+    picture = ElementTree.fromstring(get_world("tangrams").svg("1:3 2:0"))
+    assert [text.text for text in picture.findall(".//{*}text")] == list("12345")
+
+
+def test_a_notebook_shows_both_speakers_and_the_form():
+    episode = Episode("0", "form", {}, ["north"], [{"area": "north"}], assistant=["<Where?>"])
+    shown = texts(episode._repr_html_())
+    assert shown == ["Start", "(empty)", "<Where?>", "north", "area: north"]
 
 
 def test_a_grid_shows_sizes_headings_and_the_path():

@@ -10,7 +10,7 @@ from toy import write_lines
 from worldstep import InputError, get_world
 from worldstep.components.evaluation.scoring import score_files
 from worldstep.data.predictions.reader import Keys
-from worldstep.data.predictions.replies import extract_actions, extract_state
+from worldstep.data.predictions.replies import extract_actions, extract_state, read_choice
 
 GOLD = {"id": "a#b", "world": "tangrams", "state": "1:0 2:1 3:2", "instructions": ["x", "y"]}
 GOLD |= {"states": ["1:1 2:2", "1:2 2:1"]}
@@ -46,6 +46,53 @@ def test_a_cut_off_reply_is_no_answer():
     world = get_world("tangrams")
     assert extract_state(world, "<answer>1:0 2:1", cut_off=True) is None
     assert extract_state(world, "<answer>1:0</answer> but let me check", cut_off=True) is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "state"),
+    [
+        ("Here is the state:\n```text\na: 1; b: 2\n```\nAnything else?", "a: 1; b: 2"),
+        ("Answer: a: 1\nb: 2\n\nTell me if anything should change.", "a: 1\nb: 2"),
+        ("Sure!\n\n- **a**: 1\n- **b**: 2\n\nHope this helps.", "a: 1\nb: 2"),
+        ("The new state is: a: 1; b: 2", "a: 1; b: 2"),
+        ("Answer: empty\n\nIs that all?", "empty"),
+        ('Of course. It is {"a": {"b": 1}}, as you asked.', '{"a": {"b": 1}}'),
+        ("state: Ohio; answer: yes", "state: Ohio; answer: yes"),
+        ("The lamp is on.", "The lamp is on."),
+        ("<answer>Buy milk.\neggs: 2</answer>", "Buy milk.\neggs: 2"),
+        ("analysisIt was a: 0. Add one.assistantfinala: 1", "a: 1"),
+        (
+            "<|channel|>analysis<|message|>a: 0<|end|><|channel|>final<|message|>a: 1<|return|>",
+            "a: 1",
+        ),
+        ("<|channel|>analysis<|message|>Perhaps <answer>a: 1</answer>", None),
+        ("Before:\n```\na: 0\n```\nAfter:\n```\na: 1\n```", None),
+    ],
+)
+def test_a_text_state_is_taken_out_of_prose(reply, state):
+    assert extract_state(get_world("text"), reply) == state
+
+
+@pytest.mark.parametrize(
+    ("choice", "text", "error"),
+    [
+        ({"finish_reason": "stop", "stop_reason": 7, "message": {"content": "a"}}, "a", None),
+        ({"finish_reason": "abort", "message": {"content": "a"}}, "a", "'abort'"),
+        ({"finish_reason": None, "message": {"content": "a"}}, "a", "None"),
+        ({"stop_reason": "model_length", "message": {"content": "a"}}, "a", "'model_length'"),
+        ({"finish_reason": "stop", "message": {"content": " "}}, "", "empty"),
+        ({"finish_reason": "stop", "message": {"refusal": "No."}}, "No.", "refused"),
+        ({"finish_reason": "stop", "message": {"reasoning_content": "a"}}, "a", "reasoning field"),
+    ],
+)
+def test_only_a_reply_that_finished_normally_is_an_answer(choice, text, error, tmp_path):
+    found = read_choice(choice)
+    assert (found.text, found.error is None) == (text, error is None)
+    lines = [batch_line(name, (200, {"choices": [choice]})) for name in IDS]
+    stored = scores(tmp_path, write_lines(tmp_path / "out", lines))
+    assert ("failed" in stored) == bool(error)
+    assert (error or "") in stored["warnings"][0]
+    assert text in stored["warnings"][0]
 
 
 def test_text_states_and_actions():

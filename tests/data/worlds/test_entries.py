@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings
@@ -25,7 +27,15 @@ FRAGMENTS = [
     "\n",
     "/",
     "{",
+    *("\u2019", "\u201c", "e\u0301", "\uff1a", "\u200b", "\u2003", "a long key " * 4),
 ]
+JSON = st.recursive(
+    st.sampled_from([1, None, "a", 'b, {"c": [', "\\", "\xe9 \u201c"]),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "a b", "}"]), inner)
+    ),
+    max_leaves=8,
+)
 TEXTS = st.lists(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join), max_size=30)
 STATES = st.dictionaries(
     st.sampled_from(["a", "b", "c d", "9:30"]), st.sampled_from(["", " 1", " x: y"])
@@ -34,6 +44,11 @@ STATES = st.dictionaries(
 
 def strings(tensor):
     return [text.decode() for text in tensor.numpy()]
+
+
+traced_comparable = tf.function(
+    graph_entries.comparable, [tf.TensorSpec([None], tf.string)], autograph=False
+)
 
 
 def written(state):
@@ -49,6 +64,7 @@ def written(state):
         ("cart: milk, eggs, total: 1,200", ["cart: milk, eggs", "total: 1,200"]),
         ("times: 9:30, 18:00:05; 10:15: dentist", ["times: 9:30, 18:00:05", "10:15: dentist"]),
         ("name:; site: http://a.example", ["name:", "site: http://a.example"]),
+        ("seat1:2, at:2024-05-01T18:30", ["seat1: 2", "at: 2024-05-01T18:30"]),
         ("", []),
         ("the lamp is on", None),
         ("milk; eggs", None),
@@ -66,8 +82,20 @@ def test_entries_are_found_as_people_write_them(text, expected):
 @settings(max_examples=20)
 @given(TEXTS)
 def test_the_graph_and_the_scorer_compare_alike(texts):
-    found = graph_entries.comparable(tf.constant(texts, tf.string))
+    found = traced_comparable(tf.constant(texts, tf.string))
     assert strings(found) == [entries.comparable(text) for text in texts]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.lists(JSON, max_size=3), max_size=8))
+def test_json_is_compared_without_its_spacing_or_key_order(values):
+    texts = [json.dumps(value, ensure_ascii=False) for value in values]
+    others = [json.dumps(value, ensure_ascii=False, sort_keys=True, indent=1) for value in values]
+    expected = list(map(entries.comparable, others))
+    assert list(map(entries.comparable, texts)) == expected
+    broken = ['{"a": 1}}', '[{"a]', "{1, 2}", "[1 2}"]
+    found = traced_comparable(tf.constant([*texts, *broken]))
+    assert strings(found) == [*expected, *map(entries.comparable, broken)]
 
 
 def test_changes_are_the_entries_that_differ_and_the_keys_that_vanish():

@@ -104,7 +104,8 @@ def test_a_run_leaves_its_folder(first_run, data, tfx):
     served = worldstep.load(out / "serving" / str(metrics["serving"]["version"])).predict(episodes)
     stored = (out / "predictions/test.jsonl").read_text().splitlines()
     assert [prediction.to_json() for prediction in served] == [json.loads(line) for line in stored]
-    assert worldstep.score(episodes, served, "toy:Lamps") == metrics["splits"]["test"]
+    scores = metrics["splits"]["test"] | {"warnings": []}
+    assert worldstep.score(episodes, served, "toy:Lamps") == scores
 
 
 @needs_tfx

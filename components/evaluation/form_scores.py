@@ -1,0 +1,94 @@
+"""Scores each field of a form, over the turns whose gold is known."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from worldstep.data.episode import Episode
+from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.form.world import written
+
+CONFUSIONS_KEPT = 3  # for each field
+
+
+def respelled(episode: Episode, guesses: Sequence[str | None]) -> list[str | None]:
+    """Writes each value that is one of the episode's listed spellings as its gold is written."""
+    found = list(guesses)
+    for turn, (guess, gold, listed) in enumerate(
+        zip(guesses, episode.states, episode.spellings, strict=False)
+    ):
+        if guess and gold and listed:
+            values, golds = _values(guess), _values(gold)
+            for path in listed.keys() & values.keys() & golds.keys():
+                if forms.normalised(values[path]) in map(forms.normalised, listed[path]):
+                    values[path] = golds[path]
+            found[turn] = forms.dumps(forms.unflatten(values))
+    return found
+
+
+def share_right(guess: str, gold: str) -> float:
+    """Returns the share of the fields in either that agree. Both are `forms.comparable` texts."""
+    one, other = orjson.loads(guess), orjson.loads(gold)
+    return len(one.items() & other.items()) / len(one | other)
+
+
+def differing(guess: str | None, gold: str | None) -> Iterator[tuple[str, Any, Any, bool]]:
+    """Yields each field that either sets: its path, both values, and whether they differ."""
+    guesses, golds = _values(guess), _values(gold)
+    for path in golds | guesses:
+        one, other = guesses.get(path), golds.get(path)
+        yield path, one, other, forms.normalised(one) != forms.normalised(other)
+
+
+class FieldScores:
+    """A wrong value counts against both precision and recall, and a turn with no form as empty."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._confusions: dict[str, Counter[tuple[str | None, ...]]] = defaultdict(Counter)
+
+    def add(self, episode: Episode, guesses: Sequence[str | None]) -> None:
+        for guess, gold in zip(respelled(episode, guesses), episode.states, strict=True):
+            for path, one, other, differs in () if gold is None else differing(guess, gold):
+                counts = self._counts[path]
+                counts["predicted"] += one is not None
+                counts["gold"] += other is not None
+                counts["right"] += not differs and one is not None and other is not None
+                if differs:
+                    self._confusions[path][shown(other), shown(one)] += 1
+
+    def scores(self) -> dict[str, dict[str, Any]]:
+        """Returns percentages, and as `support` the number of turns whose gold sets the field."""
+
+        def percent(part: int, whole: int) -> float | None:
+            return 100 * part / whole if whole else None
+
+        return {
+            path: {
+                "precision": percent(counts["right"], counts["predicted"]),
+                "recall": percent(counts["right"], counts["gold"]),
+                "f1": percent(2 * counts["right"], counts["predicted"] + counts["gold"]),
+                "support": counts["gold"],
+            }
+            for path, counts in sorted(self._counts.items())
+        }
+
+    def confusions(self) -> dict[str, list[dict[str, Any]]]:
+        """Returns each field's commonest mistakes, in which None stands for unset."""
+        return {
+            path: [
+                {"gold": gold, "predicted": predicted, "turns": turns}
+                for (gold, predicted), turns in counts.most_common(CONFUSIONS_KEPT)
+            ]
+            for path, counts in sorted(self._confusions.items())
+        }
+
+
+def shown(value: Any) -> str | None:
+    return None if value is None else written(value)
+
+
+def _values(form: str | None) -> dict[str, Any]:
+    return forms.flatten(forms.loads(form)) if form else {}
