@@ -15,6 +15,8 @@ from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.errors import InputError
 from worldstep.data.records.replay import Trace, infer_actions, replay, replay_groups
 from worldstep.data.worlds.base import BaseWorld, World, acts_once
+from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.registry import FORM
 
 _PLACES_NAMED = 5
 _TURNS_AT_ONCE = 4096
@@ -31,6 +33,7 @@ class SplitStatistics:
         self._rule = RuleCheck(benchmarks, split) if benchmarks else None
         self._findings: dict[str, list[str]] = defaultdict(list)
         self._hashes: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._fields: Counter[str] = Counter()  # of a form: the episodes in which each is set
         self._waiting: list[Episode] = []
         self._files: list[str] = []  # for each episode, as is `_lines`
         self._lines = array("q")
@@ -46,7 +49,10 @@ class SplitStatistics:
         self._lengths["words"].update(len(text.split()) for text in episode.instructions)
         self._lengths["actions"].update(len(turn) for turn in episode.actions if turn is not None)
         self._hashes["id"].append(hash(episode.id))
-        self._hashes["episode"].append(hash((episode.state, *texts)))
+        self._hashes["episode"].append(hash((episode.state, *texts, *episode.assistant)))
+        if self._world is FORM:
+            states = {episode.state, *filter(None, episode.states)}
+            self._fields.update({path for s in states for path in forms.flatten(forms.loads(s))})
         file, _, line = episode.origin.rpartition(", line ")
         self._files.append(sys.intern(file))
         self._lines.append(int(line))
@@ -91,6 +97,8 @@ class SplitStatistics:
         }
         if self._counts["synthetic"]:
             found["synthetic"] = self._counts["synthetic"]
+        if self._fields:
+            found["fields"] = dict(sorted(self._fields.items()))
         if self._rule:
             found["rule"], self._findings["rule"] = self._rule.results(splits)
         return found | {"findings": [text for texts in self._findings.values() for text in texts]}

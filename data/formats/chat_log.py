@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.conversation import conversation, gold_form
-from worldstep.data.formats.fields import Reading, optional, required, typed
+from worldstep.data.formats.fields import Reading, keyword, optional, required, typed
 from worldstep.data.worlds.registry import FORM
 
 USER, ASSISTANT = "user", "assistant"
@@ -82,7 +82,7 @@ def with_final_state(states: list[Any], final_state: Any) -> list[Any]:
 
 def read_message(value: Any, reading: Reading) -> Message | None:
     fields = typed(value, dict, "a message")
-    name = required(fields, "role", str).strip().lower()
+    name = keyword(required(fields, "role", str))
     if (role := ROLES.get(name)) is None:
         reading.unused.add(f"messages of the role {excerpt(name)}")
         return None

@@ -13,7 +13,20 @@ from worldstep.data.worlds.registry import FORM
 
 # How tables and `key: value` text write a field that is not set. "NA" and "Nan" may be names.
 UNSET = frozenset(
-    ("", "none", "None", "NONE", "null", "NULL", "nan", "NaN", "n/a", "N/A", "not mentioned")
+    (
+        "",
+        "none",
+        "None",
+        "NONE",
+        "null",
+        "NULL",
+        "nan",
+        "NaN",
+        "n/a",
+        "N/A",
+        "#N/A",
+        "not mentioned",
+    )
 )
 _EMPTY = ("", "empty", "(empty)", "none", "nothing")  # a whole state that has no entries
 

@@ -20,6 +20,7 @@ from worldstep.data.utils.limits import (
     MAX_WORDS,
     at_most,
     count_words,
+    words_of,
 )
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.registry import BUILT_IN, FORM, TEXT
@@ -170,6 +171,11 @@ def check_instruction(text: Any, turn: int) -> None:
     whole_text(text, f"instruction {turn + 1}")
     if len(text) > MAX_WORDS or not text.isascii():
         at_most(MAX_WORDS, count_words(text), "an instruction has {} words")
+
+
+def keyword(text: str) -> str:
+    """Returns a role or an act without its case, spacing or punctuation."""
+    return " ".join(words_of(text))
 
 
 def whole_text(text: Any, name: str) -> str:

@@ -15,7 +15,7 @@ from worldstep.data.errors import excerpt, located
 from worldstep.data.formats.text import TextFile
 from worldstep.data.formats.turn_columns import TurnColumns
 
-_NUMBER = re.compile(r"(?:[a-z]+[-_ ]?)?(-?\d{1,18}(?:\.\d+)?)", re.IGNORECASE)  # 3, 3.0, turn_3
+_NUMBER = re.compile(r"(?:[a-z]+[-_ ]?)?(-?\d+(?:\.\d+)?(?:e\+\d+)?)", re.I)  # 3, 3.0, turn_3
 _BY_CONVERSATION = "SELECT min(line) OVER (PARTITION BY name), line, cells FROM rows ORDER BY 1, 2"
 
 

@@ -47,7 +47,11 @@ def is_scone_header(header: list[str], head: str) -> bool:
     if (columns := named_columns(header, [])) is None:
         return False
     numbered = any(plain_name(header[column])[-1].isdigit() for column in columns.instructions)
-    return numbered or _SCONE_STATE.search(head) is not None
+    return numbered or has_scone_states(head)
+
+
+def has_scone_states(head: str) -> bool:
+    return _SCONE_STATE.search(head) is not None
 
 
 def named_columns(header: list[str], row: list[str]) -> Columns | None:

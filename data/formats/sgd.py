@@ -11,7 +11,7 @@ from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.chat_log import ASSISTANT, USER, Message, turns_of
 from worldstep.data.formats.conversation import conversation
-from worldstep.data.formats.fields import Reading, optional, required, typed
+from worldstep.data.formats.fields import Reading, keyword, optional, required, typed
 from worldstep.data.worlds.form import forms
 
 _SPEAKERS = {"user": USER, "system": ASSISTANT}
@@ -27,7 +27,7 @@ def parse_sgd(fields: dict[str, Any], reading: Reading) -> Episode:
         turn = typed(value, dict, "a turn")
         reading.uses(turn, {"speaker", "utterance", "frames"}, "turns[].")
         speaker = required(turn, "speaker", str)
-        if (role := _SPEAKERS.get(speaker.strip().lower())) is None:
+        if (role := _SPEAKERS.get(keyword(speaker))) is None:
             raise InputError(f"'speaker' must be USER or SYSTEM, not {excerpt(speaker)}")
         known = None
         if role == USER and reading.labels and (updates := _services(turn, reading)) is not None:

@@ -10,9 +10,9 @@ from worldstep.data.episode import NO_STATE
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.chat_log import ASSISTANT, ROLES, USER, Message, Turns, turns_of
 from worldstep.data.formats.conversation import UNSET
-from worldstep.data.formats.fields import Reading
+from worldstep.data.formats.fields import Reading, keyword
 from worldstep.data.formats.row_groups import Row, RowGroups
-from worldstep.data.formats.scone_columns import is_scone_header
+from worldstep.data.formats.scone_columns import has_scone_states, is_scone_header
 from worldstep.data.formats.tables import Header, cell_value, plain_name, rows_below
 from worldstep.data.formats.text import TextFile
 from worldstep.data.formats.turn_columns import EXAMPLE, TurnColumns, has_words, turn_columns
@@ -27,7 +27,7 @@ _SYSTEM = ("system", "sys", "wizard")  # the assistant, in tables that have no o
 
 
 def holds_turns(names: list[str], head: str) -> bool:
-    return has_words(names) and not is_scone_header(names, head)
+    return has_words(names) and not (is_scone_header(names, head) or has_scone_states(head))
 
 
 def conversation_objects(
@@ -36,6 +36,8 @@ def conversation_objects(
     """Yields each conversation as an episode's object, with the line of its first turn."""
     rows = map(Row._make, rows_below(file, header))
     sample = list(islice(rows, _ROWS_SAMPLED))
+    if not sample:
+        return
     try:
         columns = _columns(header.names, sample)
     except InputError as error:
@@ -49,7 +51,7 @@ def conversation_objects(
 
 def _columns(names: list[str], sample: list[Row]) -> TurnColumns:
     cells = [{row.cells[at] for row in sample} - {NO_STATE, *UNSET} for at in range(len(names))]
-    roles = {at for at, found in enumerate(cells) if USER in map(ROLES.get, map(str.lower, found))}
+    roles = {at for at, found in enumerate(cells) if USER in map(_role, found)}
     states = {at for at, found in enumerate(cells) if any(map(_WHOLE_STATE.match, found))}
     columns = turn_columns(names, roles, states)
     if any(plain_name(name) in ("role", "speaker", "sender") for name in columns.fields) and (
@@ -86,9 +88,9 @@ class _Table:
             opens |= bool(rows[0].cell(columns.assistant))
             closes |= bool(rows[-1].cell(columns.assistant))
             for row in rows:
-                roles.add(row.cell(columns.role).lower())
+                roles.add(row.cell(columns.role))
                 self._floats -= {c for c in self._floats if not _may_be_float(row.cells[c])}
-        named = ASSISTANT in map(ROLES.get, roles)
+        named = ASSISTANT in map(_role, roles)
         self._roles = ROLES if named else ROLES | dict.fromkeys(_SYSTEM, ASSISTANT)
         # If no first row has the assistant's words, they come before the user's. If no last row
         # has, they are replies. Otherwise a row is read from left to right.
@@ -102,6 +104,8 @@ class _Table:
     def episode(self, rows: list[Row]) -> dict[str, Any]:
         columns = self._columns
         turns = self._turns(rows) if columns.role is None else self._messages(rows)
+        if "total" in keyword(rows[0].cell(columns.id)).split() and not any(turns.user):
+            raise located(self._file.at(rows[0].line), "this is a row of totals; remove it")
         fields: dict[str, Any] = {"id": rows[0].cell(columns.id), "instructions": turns.user}
         if columns.role is not None or columns.assistant is not None:
             fields["assistant"] = turns.assistant
@@ -137,7 +141,7 @@ class _Table:
     def _messages(self, rows: list[Row]) -> Turns:
         messages, held = [], None
         for row in rows:
-            name, state = row.cell(self._columns.role).lower(), self._state(row)
+            name, state = keyword(row.cell(self._columns.role)), self._state(row)
             if not name:
                 raise located(self._file.at(row.line), "the message has no role")
             if (role := self._roles.get(name)) is None:
@@ -175,6 +179,10 @@ class _Table:
             return cell_value(cell)
         except InputError as error:
             raise located(self._file.at(row.line), error) from None
+
+
+def _role(cell: str) -> str | None:
+    return ROLES.get(keyword(cell))
 
 
 def _is_reply(name: str, by_default: bool) -> bool:

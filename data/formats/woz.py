@@ -5,7 +5,7 @@ from typing import Any
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.conversation import conversation
-from worldstep.data.formats.fields import Reading, optional, required, typed
+from worldstep.data.formats.fields import Reading, keyword, optional, required, typed
 
 _CENTRE = ["centre", "center"]  # the labels spell this area both ways
 
@@ -32,7 +32,8 @@ def _form(turn: dict[str, Any], reading: Reading) -> dict[str, str] | None:
         return None
     form = {}
     for entry in required(turn, "belief_state", list):
-        if (act := typed(entry, dict, "an entry of 'belief_state'").get("act")) != "inform":
+        act = keyword(required(typed(entry, dict, "an entry of 'belief_state'"), "act", str))
+        if act != "inform":
             reading.unused.add(f"belief states of the act {excerpt(act)}")
             continue
         for pair in required(entry, "slots", list):

@@ -108,6 +108,9 @@ def show_inspection(console: Console, found: dict[str, Any]) -> None:
         table(
             "the split's rule", {k: split["rule"] for k, split in splits.items() if "rule" in split}
         )
+        fields = {name: split.get("fields", {}) for name, split in splits.items()}
+        paths = sorted({path for counts in fields.values() for path in counts})
+        table("episodes that set", {p: {k: v.get(p, 0) for k, v in fields.items()} for p in paths})
         table("overlap", {f"{row['split']} in {row['with']}": _counts(row) for row in overlap})
         for part in (*splits.values(), *overlap):
             for finding in part["findings"]:

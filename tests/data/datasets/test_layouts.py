@@ -132,6 +132,7 @@ def test_padded_and_columnar_objects(tmp_path, text):
     "text",
     [
         "\t0\t1\t2\t3\n0\ta\t1:0 2:3\tswap\t1:3 2:0\n",
+        "name,begin,text,result\na,1:0 2:3,swap,1:3 2:0\n",
         "0\ta\t1:0 2:3\tswap\t1:3 2:0\n",
         "id,state_0,instruction_1,state_1,fold\na,1:0 2:3,swap,1:3 2:0,4\n",
         "instruction_1,state_1,initial_state,id\nswap,1:3 2:0,1:0 2:3,a\n",

@@ -127,6 +127,8 @@ SAVED_AS = {
 def test_every_layout_gives_the_same_episodes_and_converts(save, layout):
     path = save(SAVED_AS[layout])
     assert read(path) == EPISODES
+    (split,) = inspect(path)["worlds"]["form"]["splits"].values()
+    assert split["fields"] == {"area": 1, "food": 2}
     converted = lines(*(episode.to_json() for episode in stream(path, keep_unread=True)))
     assert read(save(converted, "converted")) == EPISODES
     unlabelled = stream(path, labels=False)
@@ -135,6 +137,7 @@ def test_every_layout_gives_the_same_episodes_and_converts(save, layout):
 
 def test_neighbours_are_joined_and_labels_may_be_absent(save):
     messages = [assistant("Hi."), assistant("Yes?"), user("a"), user("b"), assistant("?"), user("")]
+    messages[2]["role"] = "User:"
     (episode,) = read(save(lines({"messages": messages})))
     assert episode == Episode("0", "form", {}, ["a\nb", ""], assistant=["Hi.\nYes?", "?"])
 
@@ -261,6 +264,7 @@ REFUSED = [
     ("id,user,text\n1,Ann,hi\n", "'user' and 'text' may each hold"),
     ("id,user,food,food\n1,hi,a,b\n", "two columns are named 'food'"),
     (HEADER + "c,0,a,x\nd,0,a,x\nc,0,b,y\n", "line 4: .*already has a turn '0', on line 2"),
+    (HEADER + "c,0,a,1\nTotal,0,,1\n", "line 3: this is a row of totals"),
     (HEADER + "c,first,a,x\n", "line 2: the turn's number is 'first'"),
     (HEADER + "c,0,a, b,x\n", "line 2: the row has more cells than the header"),
     (HEADER + 'c,0,"a,x\nc,1,b,y\n', "line 2: a quotation mark opens a field"),

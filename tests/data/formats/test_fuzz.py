@@ -118,6 +118,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz")
 
 
+FRAME = {"service": "A", "state": {"slot_values": {"b": ["a", "A"]}}}
 GOLD = [
     TSV,
     EPISODE,
@@ -125,6 +126,10 @@ GOLD = [
     gscan_example(),
     {"examples": {"dev": [gscan_example()]}},
     [BASELINE],
+    {"messages": [{"role": "user", "content": [{"text": "a"}], "state": {"b": 1}}], "split": "dev"},
+    {"dialogue": [{"transcript": "a", "belief_state": [{"act": "inform", "slots": [["b", "a"]]}]}]},
+    {"turns": [{"speaker": "USER", "utterance": "a", "frames": [FRAME]}]},
+    b"dialogue_id,turn,system,user,food\nc,1,b,c,thai\nc,0,,a,none\n",
 ]
 
 
