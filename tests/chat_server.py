@@ -8,13 +8,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 def completion(text, finish_reason="stop", tokens=(10, 3), **more):
     message = {"role": "assistant", "content": text, **more}
+    usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}
+    usage["total_tokens"] = sum(count for count in tokens if isinstance(count, int))
     return 200, {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
         "model": "m",
         "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        "usage": {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]},
+        "usage": usage,
     }
 
 
