@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+_PROCESSOR = "/proc/cpuinfo"
 
 
 def prepare_environment() -> None:
@@ -36,6 +37,14 @@ def import_for_serving(small_ops: bool) -> Any:
     if switched_off:
         del os.environ[_ONEDNN]  # It has been read, and other processes should not inherit it.
     return tf
+
+
+def has_fast_bfloat16() -> bool:
+    """Whether oneDNN is on, and this processor has instructions for it. Emulation is slower."""
+    if os.environ.get(_ONEDNN) != "1" or not os.path.exists(_PROCESSOR):
+        return False
+    with open(_PROCESSOR) as file:
+        return "avx512_bf16" in file.read()
 
 
 def skip_graph_optimisation() -> None:

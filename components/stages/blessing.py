@@ -9,11 +9,13 @@ import tensorflow as tf
 from worldstep.components.evaluation.eval_examples import EVAL_SPLIT
 from worldstep.components.run.context import RunContext
 from worldstep.components.run.exports import copy_export, is_intact, training_key_of, verify
-from worldstep.components.run.run_folder import SERVING, STARTING_MODEL, served_versions
+from worldstep.components.run.run_folder import SCORES, SERVING, STARTING_MODEL, served_versions
 from worldstep.data.errors import InputError
 from worldstep.data.records import tfrecord
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
+from worldstep.data.utils.versioned_json import read_json
+from worldstep.data.worlds.registry import FORM
 from worldstep.models.saved.card import ModelCard, find_export
 
 TOLERANCE = 1e-9  # a tie is not worse
@@ -72,10 +74,16 @@ class Blessing:
         }
 
 
-def bless_and_push(run: RunContext, model: str, summary: str, eval_data: str) -> Blessing:
+def bless_and_push(
+    run: RunContext, model: str, summary: str, results: str, eval_data: str
+) -> Blessing:
     """Does for the plain runner what the Evaluator and the Pusher do under TFX."""
     baseline = find_baseline(run, model, summary, eval_data)
-    score = dev_score(model, eval_data)
+    if baseline.score is None and run.world is FORM and run.config.supervision == "all":
+        # There is nothing to compare, and replaying every turn would take minutes to say the same.
+        score = read_json(os.path.join(results, SCORES))["splits"]["dev"]["acc_all"]
+    else:
+        score = dev_score(model, eval_data)
     if baseline.score is not None and score < baseline.score - TOLERANCE:
         return Blessing(score, baseline)
     return Blessing(score, baseline, *push(model, run.out))

@@ -113,7 +113,7 @@ def _encode(
     ontology: Ontology,
 ) -> None:
     make, splits = ExampleMaker(encoder, head, ontology), records.manifest.splits
-    augmenter = Augmenter(ontology.schema, encoder.pieces(), run.config.seed)
+    augmenter = Augmenter(ontology, encoder.pieces(), run.config.seed)
     copies = training_data.copies_for(splits["train"]["labelled"] + splits["train"]["unlabelled"])
 
     def labelled(split: str) -> Iterator[Episode]:

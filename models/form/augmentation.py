@@ -4,18 +4,20 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from worldstep.data.episode import Episode
 from worldstep.data.worlds.form import forms
-from worldstep.data.worlds.form.schema import FormField, Schema
-from worldstep.models.form.ontology import labelled_items
+from worldstep.data.worlds.form.schema import FormField
+from worldstep.models.form.names import NameMaker
+from worldstep.models.form.ontology import Ontology, labelled_items
 
-_RENAMED = 0.4  # the share of the spoken values that a copy replaces
-_WORD_COUNTS = (1, 1, 1, 2, 2, 3, 3, 4, 5, 6)
-_INVENTED, _ACCENTED, _CHATTY = 0.2, 0.1, 0.3
-_ACCENTS = str.maketrans("aeiouc", "áéíöüç")
+# The chance of replacing a value rises with the number that its field has: a day of the week is
+# seldom new, and a film often is.
+_RENAMED, _OPEN_FIELD = (0.05, 0.6), 25
+_CHATTY = 0.3
+_MISTYPED, _SWAPPED = 0.03, 0.02  # the chances for each long word of the user's
+_LONG_WORD = re.compile(r"[^\W\d_]{5,}")
 _SMALL_TALK = (
     "hello", "hi there!", "Good morning.", "how are you today?", "one moment please",
     "sorry, I was on the phone", "are you still there?", "lovely weather, isn't it?",
@@ -28,15 +30,12 @@ _SMALL_TALK = (
 
 
 class Augmenter:
-    """`pieces` are the encoder's word pieces, the commonest first."""
+    """`pieces` are the encoder's word pieces."""
 
-    def __init__(self, schema: Schema, pieces: Sequence[str], seed: int) -> None:
-        self._fields = {field.path: field for field in schema.fields}
+    def __init__(self, ontology: Ontology, pieces: Sequence[str], seed: int) -> None:
+        self._fields, self._known = ontology.schema.by_path, ontology.values
         self._random = random.Random(seed)
-        self._words = [p[1:].lower() for p in pieces if p[0] == "\u2581" and p[1:].isalpha()]
-        self._endings = [p for p in pieces if p.isalpha() and p.islower() and p.isascii()]
-        # Names are made of rarer words than sentences are, but have "the" and "of" in them too.
-        self._weights = list(accumulate((rank + 3) ** -0.8 for rank in range(len(self._words))))
+        self._names = NameMaker(pieces, self._random)
 
     def copy_of(self, episode: Episode) -> Episode | None:
         """Returns an altered copy, or None if nobody says a value that can be replaced."""
@@ -50,12 +49,18 @@ class Augmenter:
         choices = [pair for plain, pair in spoken.items() if plain not in closed]
         if not choices:
             return None
-        chosen = [pair for pair in choices if self._random.random() < _RENAMED]
-        drawn = (
-            (item, self._other(field, item))
-            for field, item in chosen or [self._random.choice(choices)]
-        )
-        return self._with_small_talk(_renamed(episode, dict(drawn), list(spoken.values())))
+        chances = [self._chance(field) for field, _ in choices]
+        chosen = [
+            pair for pair, p in zip(choices, chances, strict=True) if self._random.random() < p
+        ]
+        chosen = chosen or self._random.choices(choices, chances)
+        new = {item: self._other(field, item) for field, item in chosen}
+        copy = _renamed(episode, new, list(spoken.values()))
+        return self._with_small_talk(self._with_odd_words(copy))
+
+    def _chance(self, field: FormField) -> float:
+        least, most = _RENAMED
+        return max(least, most * min(1, len(self._known[field.path]) / _OPEN_FIELD) ** 2)
 
     def _is_open(self, path: str) -> bool:
         return path in self._fields and self._fields[path].kind not in ("enum", "boolean")
@@ -67,17 +72,30 @@ class Augmenter:
         if sum(map(str.isdecimal, text)) * 4 >= len(text) or not isinstance(item, str):
             digits = re.sub(r"\d", lambda m: str(draw.randint(m.start() == 0, 9)), text)
             return digits if isinstance(item, str) else type(item)(float(digits))
-        words = [self._word() for _ in range(draw.choice(_WORD_COUNTS))]
-        return " ".join(words) if text.islower() else " ".join(words).title()
+        like = draw.choice(self._known[field.path]).text
+        name = self._names.name(is_long=" " in like or draw.random() < 0.2)
+        return name if text.islower() else name.title()
 
-    def _word(self) -> str:
-        draw = self._random
-        [word] = draw.choices(self._words, cum_weights=self._weights)
-        if draw.random() < _INVENTED:
-            word = draw.choice(self._words)[:4] + draw.choice(self._endings)
-            if draw.random() < _ACCENTED:
-                word = word[:2] + word[2:4].translate(_ACCENTS) + word[4:]
-        return word
+    def _with_odd_words(self, episode: Episode) -> Episode:
+        """Otherwise every odd word would be a value, and a typo would be copied into the form."""
+        draw, items = self._random, labelled_items(episode)
+        in_values = " ".join(plain for _, plain in items)
+        known = {forms.normalised(v.text) for path, _ in items for v in self._known.get(path, ())}
+
+        def altered(match: re.Match[str]) -> str:
+            word, plain, chance = match[0], forms.normalised(match[0]), draw.random()
+            if chance < _MISTYPED and (plain in known or plain not in in_values):
+                at = draw.randrange(2, len(word))
+                return (
+                    word[:at] + draw.choice(["", word[at] * 2, draw.choice(word)]) + word[at + 1 :]
+                )
+            if chance > 1 - _SWAPPED and plain[:5] not in in_values:
+                return self._names.name(is_long=False)
+            return word
+
+        return replace(
+            episode, instructions=[_LONG_WORD.sub(altered, t) for t in episode.instructions]
+        )
 
     def _with_small_talk(self, episode: Episode) -> Episode:
         """Puts small talk after a turn. It is labelled only if that turn is."""

@@ -19,7 +19,7 @@ class FormConfig(Section):
     pretrained: Name = "google/flan-t5-small"  # the encoder: a Hugging Face name, or a folder
     width: Annotated[Positive, Field(multiple_of=HEADS)] = 128
     layers: Positive = 2
-    dropout: Fraction = 0.1
+    dropout: Fraction = 0.15
 
     def check_world(self, world: BaseWorld) -> None:
         if world.name != FORM.name:

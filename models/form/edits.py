@@ -35,7 +35,7 @@ class Edits:
 
     @property
     def keep(self) -> tf.Tensor:
-        return self.log_probs[:, :, 0]
+        return self._parts[0][:, :, 0]
 
     def writing(self, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the log-probability of writing any of `targets`, and whether the step says one.
@@ -46,7 +46,8 @@ class Edits:
         spelt = tf.reduce_any([self.window.spells(keys) for keys in each], 0)
         log_probs, keys = self._outcomes(tf.where(spelt, self._starts, MASKED))
         right = tf.reduce_any([tf.equal(keys, wanted[:, :, None]) for wanted in each], 0)
-        written = tf.reduce_logsumexp(tf.where(right, log_probs, MASKED)[:, :, 1:], 2)
+        is_write = np.arange(keys.shape[2]) > 0
+        written = tf.reduce_logsumexp(tf.where(right & is_write, log_probs, MASKED), 2)
         near = tf.reduce_any([self._resembling(wanted) for wanted in each], 0)
         said = tf.reduce_any((spelt | near) & (self.window.facts.step == 0)[:, None], 2)
         return written, said
@@ -86,8 +87,13 @@ class Edits:
         return first, tf.minimum(width, WINDOW - first), span
 
     @cached_property
+    def _parts(self) -> list[tf.Tensor]:
+        """Splits off keeping and the spans. The gradient of a slice would be far slower."""
+        return list(tf.split(self.log_probs, [1, self.log_probs.shape[2] - 1 - WINDOW, WINDOW], 2))
+
+    @property
     def _starts(self) -> tf.Tensor:
-        return self.log_probs[:, :, -WINDOW:]
+        return self._parts[2]
 
     @cached_property
     def _near_keys(self) -> tf.Tensor:
@@ -117,7 +123,7 @@ class Edits:
         offered = tables.keys_of(tf.constant(tables.offered))
         all_keys = old[:, :, None], each(UNSET), each(offered), each(old[:, None])
         return (
-            tf.concat([self.log_probs[:, :, :-WINDOW], tf.reshape(spans, flat)], 2),
+            tf.concat([*self._parts[:2], tf.reshape(spans, flat)], 2),
             tf.concat([*all_keys, each(self._near_keys), tf.reshape(keys, flat)], 2),
         )
 

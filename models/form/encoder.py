@@ -33,7 +33,7 @@ class WordEncoder:
         blocks = self._backbone.encoder_transformer_layers[: max(self._layers)]
         return [self._backbone.token_embedding.embeddings, *(w for b in blocks for w in b.weights)]
 
-    def __call__(self, words: Words) -> tf.Tensor:
+    def __call__(self, words: Words, dtype: tf.DType = tf.float32) -> tf.Tensor:
         """Returns float[words, width]: the mean over the pieces that overlap each word."""
         lower = tf.strings.lower(words.text, "utf-8")
         short = tf.strings.substr(lower, 0, _WORD_CHARACTERS, "UTF8_CHAR")
@@ -53,7 +53,7 @@ class WordEncoder:
         first = tf.searchsorted(tf.cast(ends.values, tf.int64) + offset, start, "right")
         last = tf.searchsorted(tf.cast(starts.values, tf.int64) + offset, end, "left")
         own = tf.ragged.range(first, tf.maximum(first, last), row_splits_dtype=tf.int32)
-        vectors = self._piece_vectors(pieces)
+        vectors = self._piece_vectors(pieces, dtype)
         return tf.sparse.segment_mean(vectors, own.values, own.value_rowids(), tf.size(short))
 
     def pieces(self) -> list[str]:
@@ -67,7 +67,7 @@ class WordEncoder:
         vectors = _unit(passes.embed(self._backbone, pieces.values))
         return _unit(tf.math.unsorted_segment_mean(vectors, pieces.value_rowids(), len(texts)))
 
-    def _piece_vectors(self, pieces: tf.RaggedTensor) -> tf.Tensor:
+    def _piece_vectors(self, pieces: tf.RaggedTensor, dtype: tf.DType) -> tf.Tensor:
         """Returns float[pieces, width]. Texts of like length run together, to save padding."""
         lengths = pieces.row_lengths()
         closed = tf.concat([pieces, tf.fill([tf.size(lengths), 1], END_OF_TEXT)], 1).to_tensor()
@@ -78,7 +78,7 @@ class WordEncoder:
             rows = order[group * _STEPS_AT_ONCE : (group + 1) * _STEPS_AT_ONCE]
             sizes = tf.gather(lengths, rows)
             inputs = tf.gather(closed, rows)[:, : sizes[-1] + 1]
-            layers = passes.encoder_layers(self._backbone, inputs, max(self._layers))
+            layers = passes.encoder_layers(self._backbone, inputs, max(self._layers), dtype)
             real = tf.where(tf.reshape(tf.sequence_mask(sizes, sizes[-1] + 1), [-1]))[:, 0]
             chosen = [_unit(tf.gather(layers[layer], real)) for layer in self._layers]
             return group + 1, found.write(group, tf.concat(chosen, 1))
@@ -92,4 +92,5 @@ class WordEncoder:
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:
+    vectors = tf.cast(vectors, tf.float32)
     return vectors * tf.math.rsqrt(tf.reduce_mean(tf.square(vectors), 1, keepdims=True) + 1e-6)

@@ -16,6 +16,7 @@ from worldstep.models.form.features import FactFinder, Facts
 from worldstep.models.form.head import Head
 from worldstep.models.form.ontology import Ontology, Turn, turns_of
 from worldstep.models.form.words import NO_KEY, UNSET, key_of, split_turns
+from worldstep.models.runtime import has_fast_bfloat16
 
 _TEXTS = [tf.TensorSpec([None], tf.string)] * 2
 _CHARACTERS = 20_000  # of the turns that are encoded at once
@@ -32,10 +33,12 @@ class ExampleMaker:
     def __init__(self, encoder: WordEncoder, head: Head, ontology: Ontology) -> None:
         self._head, self._ontology = head, ontology
         find_facts = FactFinder(head.tables)
+        # Its rounding is no coarser than that of storing the result in bytes.
+        dtype = tf.bfloat16 if has_fast_bfloat16() else tf.float32
 
         def encode(assistant: tf.Tensor, user: tf.Tensor) -> tuple[tf.Tensor, ...]:
             words = split_turns(assistant, user)
-            return encoder(words), find_facts(words).packed(), words.turn
+            return encoder(words, dtype), find_facts(words).packed(), words.turn
 
         self._encode = tf.function(encode, _TEXTS, autograph=False)
         self._is_measured = False

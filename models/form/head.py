@@ -24,7 +24,7 @@ from worldstep.models.form.words import NO_KEY, SHAPES, UNSET, USER
 
 _RANKS = 6  # of a list's free slots
 _CLIP = 5.0  # standard deviations
-_OLD_VALUE_DROPOUT = 0.25
+_WORD_DROPOUT, _OLD_VALUE_DROPOUT = 0.1, 0.25
 _POINTERS = 4
 
 
@@ -70,6 +70,7 @@ class Head(keras.Model):
         self.offer_bias = learned("offer_bias", fields, tables.offered.shape[1])
         self.source_bias = learned("source_bias", fields, fields)
         self.input_dropout = layers.Dropout(dropout)
+        self.word_dropout = layers.Dropout(_WORD_DROPOUT, noise_shape=(None, 1))
         self.seeds = keras.random.SeedGenerator()
         self.built = True
 
@@ -87,7 +88,9 @@ class Head(keras.Model):
         marks += [tf.one_hot(facts.shape - 1, len(SHAPES)), tf.one_hot(facts.speaker, 2)]
         marks += [tf.cast(facts.keys[:, -3:-2] != NO_KEY, tf.float32)]  # It is a number.
         words = self.input_dropout(projected(self.word_input, features) * _CLIP, training=training)
-        words = 0.5 * words + tf.matmul(tf.concat(marks, 1), self.word_marks.value)
+        # Without its own vector, a word must be judged by the words around it.
+        words = 0.5 * self.word_dropout(words, training=training)
+        words += tf.matmul(tf.concat(marks, 1), self.word_marks.value)
         for block in self.word_blocks:
             words = block(words, facts.step, training=training)
         return unit(words)
@@ -197,5 +200,7 @@ class Head(keras.Model):
             tf.where(mentions.opens > 0, start, MASKED),
         ]
         log_probs = tf.nn.log_softmax(tf.concat(logits, 2))
-        spans = end + tf.cumsum(inside, 2), span_bias, known_end + 2
+        # A running sum, as a matrix product: that is the quicker op.
+        through = tf.matmul(tf.reshape(inside, [-1, WINDOW]), np.tri(WINDOW, dtype="float32").T)
+        spans = end + tf.reshape(through, [-1, count, WINDOW]), span_bias, known_end + 2
         return Edits(tables, holds, window, old.keys, log_probs, *spans)

@@ -19,7 +19,7 @@ from worldstep.models.form.window import Context, find_mentions, window_of
 from worldstep.models.form.words import UNSET
 from worldstep.models.task import Task, Totals
 
-_FORGETTING = 0.05  # the chance that a kept slot sees no earlier step, as after a caller's edit
+_FORGETTING = 0.05  # the chance that a slot sees no earlier step, as after a caller's edit
 
 
 class _Read(NamedTuple):
@@ -75,7 +75,7 @@ class FormTask(Task):
         ages, horizon = _ages(old), batch["ends"][:, :, None] + tf.zeros_like(old)
         if training:
             draws = keras.random.uniform(tf.shape(old), seed=self._head.seeds)
-            forgets = (draws < _FORGETTING) & held & labelled[:, :, None]
+            forgets = (draws < _FORGETTING) & labelled[:, :, None]
             earlier = tf.pad(batch["ends"], [[0, 0], [1, 0]])[:, :-1, None]
             horizon -= tf.where(forgets, earlier, 0)
             ages = tf.where(forgets, OLDEST, ages)

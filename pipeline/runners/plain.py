@@ -42,7 +42,7 @@ def run_plainly(run: RunContext) -> None:
     train(run, records, outputs.model, outputs.summary)
     predict_splits(outputs.model, eval_data, outputs.results)
     probe_decoder(run, records, outputs.model, eval_data, outputs.results)
-    publish(run, records, outputs, bless_and_push(run, outputs.model, outputs.summary, eval_data))
+    publish(run, records, outputs, bless_and_push(run, *outputs, eval_data))
     wait_for_workers(strategy)
 
 

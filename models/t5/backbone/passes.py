@@ -46,13 +46,15 @@ def encode(
     return Encoded(tf.reshape(hidden, [batch, length, backbone.hidden_dim]), padding)
 
 
-def encoder_layers(backbone: keras.Model, inputs: tf.Tensor, depth: int) -> list[tf.Tensor]:
+def encoder_layers(
+    backbone: keras.Model, inputs: tf.Tensor, depth: int, dtype: tf.DType
+) -> list[tf.Tensor]:
     """Returns the embeddings, and the hidden states after each of the first `depth` blocks."""
     batch, length = keras.ops.shape(inputs)
     blocks = backbone.encoder_transformer_layers[:depth]
     padding = tf.where(inputs != PAD, 0.0, _MASKED)[:, None, None, :]
     bias = _position_bias(blocks[0].self_attention, length) + padding
-    layers = [embed(backbone, inputs)]
+    layers = [tf.cast(embed(backbone, inputs), dtype)]
     for block in blocks:
         attended = _attend_to_self(block, layers[-1], batch, bias, training=False)
         layers.append(feed_forward(block, attended, training=False))
@@ -127,7 +129,7 @@ def attend(
     query = _heads(attention, _project(attention.query_projector, hidden), keras.ops.shape(keys)[0])
     scores = tf.cast(tf.matmul(query, keys, transpose_b=True), tf.float32)
     weights = tf.cast(tf.nn.softmax(scores + bias), hidden.dtype)
-    mixed = tf.matmul(attention.dropout_layer(weights, training=training), values)
+    mixed = tf.matmul(_dropped(attention.dropout_layer, weights, training), values)
     mixed = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, attention.inner_dim])
     return _project(attention.output_projector, mixed)
 
@@ -145,8 +147,8 @@ def feed_forward(block: keras.Layer, hidden: tf.Tensor, training: bool) -> tf.Te
     inner = block.input_projector.activation(_project(block.input_projector, inputs))
     if block.use_gated_activation:
         inner *= _project(block.gate_projector, inputs)
-    outputs = _project(block.output_projector, block.dropout_layer(inner, training=training))
-    return hidden + block.dropout_layer(outputs, training=training)
+    outputs = _project(block.output_projector, _dropped(block.dropout_layer, inner, training))
+    return hidden + _dropped(block.dropout_layer, outputs, training)
 
 
 def _attend_to_self(
@@ -154,7 +156,12 @@ def _attend_to_self(
 ) -> tf.Tensor:
     attention, inputs = block.self_attention, normed(block.self_attention_layer_norm, hidden)
     found = attend(attention, inputs, keys_values(attention, inputs, batch), bias, training)
-    return hidden + block.self_attention_dropout(found, training=training)
+    return hidden + _dropped(block.self_attention_dropout, found, training)
+
+
+def _dropped(dropout: keras.Layer, hidden: tf.Tensor, training: bool) -> tf.Tensor:
+    """Outside training the layer is not called, as it would cast `hidden` to its own type."""
+    return dropout(hidden, training=True) if training else hidden
 
 
 def _position_bias(attention: keras.Layer, length: Any) -> tf.Tensor:
