@@ -211,7 +211,7 @@ def test_the_stronger_of_the_starting_and_the_served_model_is_the_baseline(
         blessing.push(export(tmp_path / "served", "served", str(served)), out)
     run = RunContext(load_config("tangrams", {"train.start_from": source}), out)
     model = export(tmp_path / "new", "new", "80")
-    verdict = blessing.bless_and_push(run, model, str(tmp_path / "summary"), "").to_json()
+    verdict = blessing.bless_and_push(run, model, str(tmp_path / "summary"), "", "").to_json()
     assert reason in verdict["reason"]
     assert (verdict["baseline"] == source) == (source in verdict["reason"]) == (served != 90)
     assert verdict["baseline_score"] == max(served or 0, start)
