@@ -28,6 +28,7 @@ class Manifest:
     # state too. The kinds, which are those of `entries.kind_of`, are counted in train and dev.
     state_words: Counter[str] = field(default_factory=Counter)
     state_kinds: Counter[str] = field(default_factory=Counter)
+    state_phrases: Counter[str] = field(default_factory=Counter)  # whole states, such as "empty"
 
     @staticmethod
     def merge(parts: Iterable["Manifest"]) -> "Manifest":
@@ -40,6 +41,7 @@ class Manifest:
             total.shard_bytes.update(part.shard_bytes)
             total.state_words.update(part.state_words)
             total.state_kinds.update(part.state_kinds)
+            total.state_phrases.update(part.state_phrases)
             total.longest |= part.longest
         return total
 

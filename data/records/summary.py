@@ -9,7 +9,9 @@ from worldstep.data.records.pieces import host_pieces
 from worldstep.data.records.replay import Trace
 from worldstep.data.records.tokenizer import host_words
 from worldstep.data.worlds.base import BaseWorld, World
-from worldstep.data.worlds.entries import kind_of
+from worldstep.data.worlds.entries import kind_of, tidy
+
+_MOST_PHRASES = 100  # in a group of episodes, since free text may have another in every state
 
 
 def summarise(world: BaseWorld, split: str, traces: list[Trace], impossible: int) -> Manifest:
@@ -51,6 +53,9 @@ def _count_pieces(summary: Manifest, episodes: list[Episode], is_train: bool) ->
     pieces = host_pieces([*every_state, *(text for e in episodes for text in e.instructions)])
     summary.state_kinds.update(map(kind_of, every_state))
     summary.longest["state"] = max(len(pieces[text]) for text in every_state)
+    if is_train:
+        phrases = Counter(tidy(text) for text in every_state if kind_of(text) == "phrase")
+        summary.state_phrases.update(dict(phrases.most_common(_MOST_PHRASES)))
     # A value stays in the state from turn to turn, which must not make a rare one look common.
     for episode, texts in zip(episodes, states, strict=True) if is_train else ():
         in_states = {piece for text in texts for piece in pieces[text]}

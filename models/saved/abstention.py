@@ -5,12 +5,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from worldstep.data.episode import NO_STATE
 from worldstep.models.saved.serving import OF_A_TURN, Outputs, unanswered
 
 # Takes `answer_rows`'s states, instructions, rows and well_formed, and returns its outputs.
 Answer = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], Outputs]
 
 _NOTHING_DONE = "Nothing was done. "
+_INVALID = "The model wrote no valid state, or the turn is too long for it to read."
 _WHY = ". The instruction may be unclear, or impossible in this state."
 
 
@@ -82,8 +84,11 @@ def abstaining(
     figures = tf.as_string(sure, precision=2), tf.as_string(threshold, shortest=True)
     doubt = tf.strings.join(["The confidence is ", figures[0], ", below ", figures[1], _WHY])
     reasons = tf.where((sure >= 0) & (sure < threshold), doubt, found["reasons"])
+    invalid = tf.where(
+        (found["states"] == NO_STATE) & tf.gather(found["valid"], rows), _INVALID, ""
+    )
     return dict(found) | {
         "confidence": tf.where(sure >= 0, sure, found["confidence"]),
         "abstained": reasons != "",
-        "reasons": tf.where(reasons != "", _NOTHING_DONE + reasons, ""),
+        "reasons": tf.where(reasons != "", _NOTHING_DONE + reasons, invalid),
     }

@@ -6,7 +6,9 @@ import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import Any, TextIO
 
 import orjson
@@ -39,6 +41,7 @@ class _Display(logging.Handler):
         self._bar: bars.Progress | None = None
         self._warned: set[str] = set()
         self._last_line: tuple[str, int] | None = None
+        self._last_mention = 0.0, 0  # its time, and how much was done
 
     def emit(self, record: logging.LogRecord) -> None:
         if progress := getattr(record, "progress", None):
@@ -67,6 +70,7 @@ class _Display(logging.Handler):
                 redirect_stdout=False,
                 redirect_stderr=False,
                 refresh_per_second=4,
+                speed_estimate_period=300,  # Long enough to hold a validation or two.
             )
             self._bar.add_task("", total=progress.total)
             self._bar.start()
@@ -78,10 +82,15 @@ class _Display(logging.Handler):
 
     def _mention(self, progress: Progress) -> None:
         line = progress.activity, _LINES_WITHOUT_TERMINAL * progress.done // progress.total
-        if line != self._last_line:
-            self._last_line = line
-            text = f"{progress.activity} {progress.done:,}/{progress.total:,} {progress.detail}"
-            self._console.print(text.strip(), soft_wrap=True)
+        if line == self._last_line:
+            return
+        text = f"{progress.activity} {progress.done:,}/{progress.total:,} {progress.detail}".strip()
+        now, (then, before) = time.monotonic(), self._last_mention
+        if self._last_line and self._last_line[0] == line[0] and before < progress.done:
+            left = (now - then) * (progress.total - progress.done) / (progress.done - before)
+            text += f" ({timedelta(seconds=round(left))} left)" * (left >= 1)
+        self._last_line, self._last_mention = line, (now, progress.done)
+        self._console.print(text, soft_wrap=True)
 
 
 @contextlib.contextmanager

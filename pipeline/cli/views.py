@@ -50,9 +50,10 @@ def show_frames(console: Console, world: BaseWorld, frames: list[Frame]) -> None
             for cell in row:
                 cell.align("center", width)
             console.print(Text("  ") + Text(" ").join(row), soft_wrap=True)
-        if frame.state is None or not is_text:
-            spelled = "(the model wrote no valid state)" if frame.state is None else frame.state
-            console.print(f"  {spelled}", style="dim", soft_wrap=True)
+        if frame.state is None and not frame.refusal:
+            console.print("  (the model wrote no valid state)", style="dim")
+        elif frame.state is not None and not is_text:
+            console.print(f"  {frame.state}", style="dim", soft_wrap=True)
         console.print()
 
 

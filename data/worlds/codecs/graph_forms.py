@@ -5,11 +5,16 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as text
 
+from worldstep.data.worlds.entries import TYPOGRAPHY
+
 SPACE = r"\s\pZ\p{Cc}"  # the inside of a character class
 
 
 def normalised(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.regex_replace(text.case_fold_utf8(texts), f"[{SPACE}]+", "")
+    folded = text.case_fold_utf8(texts)
+    for pattern, plain in (*TYPOGRAPHY, (f"[{SPACE}]+", "")):
+        folded = tf.strings.regex_replace(folded, pattern, plain)
+    return folded
 
 
 class Entries(NamedTuple):

@@ -7,7 +7,6 @@ key has a "\" before it. A field is unset if it is absent, null, blank text or a
 import enum
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,6 +16,7 @@ import orjson
 
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils.limits import at_most
+from worldstep.data.worlds import entries
 
 Form = dict[str, Any]
 
@@ -108,11 +108,11 @@ def unflatten(values: Mapping[str, Any]) -> Form:
 def normalised(value: Any) -> str:
     """Returns what scoring compares, which is "" for an unset value.
 
-    Text is folded in case under NFKC, and loses all its white space. A list is its items in
+    Text is folded in case and typography, and loses all its white space. A list is its items in
     sorted order, with a space between them.
     """
     if isinstance(value, str):
-        folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", value).casefold())
+        folded = entries.normalised(entries.normalised(value).casefold())
         return "".join(folded.split())
     if isinstance(value, list):
         items = (f"[{normalised(v)}]" if isinstance(v, list) else normalised(v) for v in value)

@@ -7,6 +7,7 @@ import abc
 
 import tensorflow as tf
 
+from worldstep.data.errors import excerpt
 from worldstep.data.records import tfrecord
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.utils.limits import MAX_STATE_BYTES
@@ -24,6 +25,7 @@ class Notation(abc.ABC):
     """Unless a subclass says otherwise, a state is entries, and the model writes the changed."""
 
     writes = "the entries that change"
+    expects = ""  # a sentence for the user, about a state that `write` flags
 
     @abc.abstractmethod
     def write(self, state: tf.Tensor) -> Checked:
@@ -67,16 +69,23 @@ class RowEntries(Notation):
 
 
 class TextEntries(Notation):
-    """The user's `key: value` entries. A phrase such as "empty" is one entry without a key."""
+    """The user's `key: value` entries. A phrase such as "empty" is one entry without a key.
 
-    def __init__(self, separator: str) -> None:
-        self._separator = separator
+    Any change ends a phrase, so only the `phrases` that training had are valid.
+    """
+
+    def __init__(self, separator: str, phrases: list[str]) -> None:
+        self._separator, self._phrases = separator, phrases
+        example = repr(separator.join(["key: value", "other key: value"]))
+        others = f", or {excerpt(phrases[0])}" if phrases else ""
+        self.expects = f"This model cannot read the state. Write it like {example}{others}."
 
     def write(self, state: tf.Tensor) -> Checked:
         written, is_entries = graph_entries.separated(state)
         tidy = graph_entries.tidy(state)
         is_phrase = tf.strings.regex_full_match(tidy, PHRASE)
-        return tf.where(is_phrase, ": " + tidy, written), is_entries | is_phrase
+        is_known = tf.reduce_any(tidy[:, None] == tf.constant(self._phrases, tf.string), axis=1)
+        return tf.where(is_phrase, ": " + tidy, written), is_entries | is_known
 
     def read(self, written: tf.Tensor, codec: GraphCodec) -> Checked:
         text = tf.strings.regex_replace(written, "^: ", "")
@@ -113,4 +122,5 @@ def notation_for(world: BaseWorld, manifest: Manifest, spoken: bool) -> Notation
     kinds = manifest.state_kinds
     if kinds["other"] or 2 * kinds["phrase"] > kinds.total():
         return WholeText()
-    return TextEntries(max((SEPARATOR, ", ", "\n"), key=kinds.__getitem__))
+    phrases = [phrase for phrase, _ in manifest.state_phrases.most_common()]
+    return TextEntries(max((SEPARATOR, ", ", "\n"), key=kinds.__getitem__), phrases)

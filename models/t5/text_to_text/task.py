@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from worldstep.data.episode import NO_STATE
 from worldstep.data.records.batches import Batch, length_buckets, read_records
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.tokenizer import PAD
@@ -19,6 +20,7 @@ from worldstep.models.t5.task import T5Task, Written, write_in_batches
 from worldstep.models.t5.text_to_text.notation import RowEntries, notation_for
 from worldstep.models.t5.text_to_text.vocabulary import Vocabulary, WordPieces
 from worldstep.models.t5.text_to_text.words import RowWords, TextWords
+from worldstep.models.task import Answers
 
 FAILED = -np.inf  # the log-probability of a turn for which the model wrote nothing readable
 
@@ -80,6 +82,20 @@ class TextToTextTask(T5Task):
             "length": length,
             "slots": tf.ones_like(length),
         }
+
+    def answer(
+        self,
+        state: tf.Tensor,
+        instructions: tf.Tensor,
+        wanted: tf.Tensor,
+        greedy: tf.Tensor,
+        refusing: tf.Tensor,
+    ) -> tuple[Answers, tf.Tensor]:
+        """Nothing follows from a first state that the model cannot read, not even a guess."""
+        found = self.follow(state, instructions, wanted, greedy)
+        lost = ~self.notation.write(state)[1][:, None] & (instructions != "")
+        states, sure = tf.where(lost, NO_STATE, found.states), tf.where(lost, 0.0, found.confidence)
+        return Answers(states, found.actions, sure), tf.where(lost, self.notation.expects, "")
 
     def bucket_lengths(self) -> list[int]:
         return length_buckets(self.input_limit, smallest=20, growth=1.2)

@@ -43,6 +43,10 @@ def test_a_forms_own_words_are_not_taken_for_ours():
         assert scored(gold, gold)["acc_all"] == scored(json.dumps(gold), gold)["acc_all"] == 100
 
 
+def test_typographic_punctuation_does_not_count():
+    assert scored({"at": "Ann\u2019s \u2013 north"}, {"at": "Ann's - north"})["acc_all"] == 100
+
+
 def test_any_listed_spelling_is_right():
     listed = {"spellings": [{"date": ["March 2nd", "tomorrow"]}]}
     right, wrong = (

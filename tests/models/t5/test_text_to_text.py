@@ -130,6 +130,20 @@ def test_after_an_invalid_output_the_loop_goes_on_from_the_last_valid_state(tmp_
     assert texts(task.follow(state, said, said != "", False).states[0]) == ["?", "1:3 2:1", "?"]
 
 
+@pytest.mark.parametrize("recursive", [True, False])
+def test_only_a_phrase_from_training_stands_for_an_empty_state(tmp_path, recursive):
+    episode = replace(CART, states=["empty", "figs: 1", "tea: 1"])
+    task, _ = prepared(tmp_path, episode, replace(RECURSIVE, recursive=recursive))
+    task.write = lambda asked: (tf.fill([tf.size(asked)], "kiwis: 3"), tf.zeros(tf.size(asked)))
+    said = tf.constant([["add three kiwis"]] * 2)
+    found, why = task.answer(
+        tf.constant(["empty", "figs 2, pears 1"]), said, said != "", False, False
+    )
+    assert texts(found.states[:, 0]) == ["kiwis: 3", "?"]
+    assert texts(why[:, 0])[0] == ""
+    assert texts(why[:, 0])[1].endswith("other key: value', or 'empty'.")
+
+
 def test_unknown_words_become_placeholders_that_are_copied_back(tmp_path):
     dev = Episode("e", "text", "kiwis: 2", ["swap for Goji berries"], ["Goji berries: 2"])
     task, record = prepared(tmp_path, CART, dev=dev)

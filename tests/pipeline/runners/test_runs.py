@@ -96,7 +96,7 @@ def test_a_run_leaves_its_folder(first_run, data, tfx):
 
     page = (out / "report.html").read_text()
     assert "<svg" in page
-    assert "<td>100.0 [83.9, 100.0]</td>" in page  # Wilson's lower bound is 20 / (20 + 1.96**2).
+    assert ">100.0 [83.9, 100.0]</td>" in page  # Wilson's lower bound is 20 / (20 + 1.96**2).
     assert "src=" not in page
     assert "flip the left lamp" in page
 
