@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
-
 from worldstep.data.episode import Episode
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.world import written
@@ -13,25 +11,15 @@ from worldstep.data.worlds.form.world import written
 CONFUSIONS_KEPT = 3  # for each field
 
 
-def respelled(episode: Episode, guesses: Sequence[str | None]) -> list[str | None]:
-    """Writes each value that is one of the episode's listed spellings as its gold is written."""
-    found = list(guesses)
-    for turn, (guess, gold, listed) in enumerate(
-        zip(guesses, episode.states, episode.spellings, strict=False)
-    ):
-        if guess and gold and listed:
-            values, golds = _values(guess), _values(gold)
-            for path in listed.keys() & values.keys() & golds.keys():
-                if forms.normalised(values[path]) in map(forms.normalised, listed[path]):
-                    values[path] = golds[path]
-            found[turn] = forms.dumps(forms.unflatten(values))
-    return found
-
-
-def share_right(guess: str, gold: str) -> float:
-    """Returns the share of the fields in either that agree. Both are `forms.comparable` texts."""
-    one, other = orjson.loads(guess), orjson.loads(gold)
-    return len(one.items() & other.items()) / len(one | other)
+def respelled(episode: Episode, turn: int, guess: str) -> str:
+    """Writes each value that is one of the turn's listed spellings as its gold is written."""
+    if not (episode.spellings and (listed := episode.spellings[turn])):
+        return guess
+    values, golds = _values(guess), _values(episode.states[turn])
+    for path in listed.keys() & values.keys() & golds.keys():
+        if forms.normalised(values[path]) in map(forms.normalised, listed[path]):
+            values[path] = golds[path]
+    return forms.dumps(forms.unflatten(values))
 
 
 def differing(guess: str | None, gold: str | None) -> Iterator[tuple[str, Any, Any, bool]]:
@@ -49,8 +37,9 @@ class FieldScores:
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._confusions: dict[str, Counter[tuple[str | None, ...]]] = defaultdict(Counter)
 
-    def add(self, episode: Episode, guesses: Sequence[str | None]) -> None:
-        for guess, gold in zip(respelled(episode, guesses), episode.states, strict=True):
+    def add(self, episode: Episode, guesses: Sequence[Any]) -> None:
+        for turn, (given, gold) in enumerate(zip(guesses, episode.states, strict=True)):
+            guess = respelled(episode, turn, given) if isinstance(given, str) else None
             for path, one, other, differs in () if gold is None else differing(guess, gold):
                 counts = self._counts[path]
                 counts["predicted"] += one is not None

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 from worldstep.data.datasets.split_names import USUAL_SPLITS, usual_name
 from worldstep.data.episode import Episode, Prediction
@@ -48,16 +49,18 @@ class Matcher:
                 self._repeats[entry.prediction.id].append(entry)
         self._starts_at_one = "1" in self._by_id and "0" not in self._by_id
 
-    def take(self, episode: Episode) -> Prediction | None:
-        """Returns the prediction for the next gold episode, or None if it has none."""
+    def take(self, episode: Episode) -> Prediction:
+        """Returns the next gold episode's prediction, which has only nulls if it is missing."""
         self._ids_are_positions &= episode.id == str(self._counts["episodes"])
         self._counts["episodes"] += 1
         entry = self._take_by_id(episode)
         if entry is None and self._by_input:
             waiting = self._by_input.get(hash_input(episode.state, episode.instructions))
-            return waiting.popleft().prediction if waiting else None
+            if waiting:
+                return waiting.popleft().prediction
         if entry is None:
-            return None
+            nulls: list[Any] = [None] * len(episode.instructions)
+            return Prediction(episode.id, nulls, nulls)
         self._counts["by position"] += not entry.has_id
         if entry.input_hash is None:
             self._counts["unconfirmed"] += 1

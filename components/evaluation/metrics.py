@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from worldstep.components.evaluation import judging, statistics
-from worldstep.components.evaluation.coverage import Coverage
+from worldstep.components.evaluation import coverage, judging, statistics
 from worldstep.components.evaluation.form_scores import FieldScores
 from worldstep.components.evaluation.judging import Judgement, Verdicts
 from worldstep.components.evaluation.matching import Matcher
@@ -15,8 +14,8 @@ from worldstep.components.evaluation.slices import Slices, label, span
 from worldstep.components.evaluation.statistics import credit, metric_names
 from worldstep.data.episode import SYNTHETIC, Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.predictions.answers import Unread
 from worldstep.data.predictions.reader import Entry, PredictionFile
-from worldstep.data.predictions.replies import Unread
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.codecs.linearized import from_sentences
 from worldstep.data.worlds.form.world import FormWorld
@@ -58,9 +57,7 @@ def score_systems(
 ) -> tuple[list["MetricAccumulator"], dict[tuple[int, int], dict[str, Any]]]:
     """Returns each system's metrics, and each metric's paired test for each two of the systems."""
     accumulators: list[MetricAccumulator] = []
-    outcomes: dict[tuple[int, ...], Counter[Any]] = {
-        pair: Counter() for pair in combinations(range(len(systems)), 2)
-    }
+    outcomes = {pair: Counter[Any]() for pair in combinations(range(len(systems)), 2)}
     for number, episode in enumerate(episodes, start=1):
         if not accumulators:
             played = get_world(world or episode.world)
@@ -77,10 +74,8 @@ def score_systems(
     if not accumulators:
         raise InputError("there are no episodes to score")
     names = metric_names(accumulators[0].world)
-    return accumulators, {
-        (first, second): {metric: statistics.paired(metric, counts) for metric in names}
-        for (first, second), counts in outcomes.items()
-    }
+    tests = {pair: {m: statistics.paired(m, x) for m in names} for pair, x in outcomes.items()}
+    return accumulators, tests
 
 
 class MetricAccumulator:
@@ -89,13 +84,14 @@ class MetricAccumulator:
     def __init__(self, world: BaseWorld, details: bool) -> None:
         self.world = world
         self.synthetic = False
-        self.unlabelled = self.wrong_predictions = 0
+        self.unlabelled = 0
+        self.wrong_turns = 0  # of those that are not missing
         self.sample: list[Episode] = []  # the first episodes, to tell which benchmark they are of
         self._outcomes: Counter[Verdicts] = Counter()
         self._faults: Counter[str] = Counter()
         self._remarks: Counter[str] = Counter()
         self._first = {"missing": " To score only the first episodes, give --limit."}  # by cause
-        self._coverage = Coverage()
+        self._levels: coverage.Levels = Counter()
         self._fields = FieldScores() if isinstance(world, FormWorld) else None
         self._first_wrong_actions: Counter[tuple[int, int]] = Counter()
         self._states_alone: Counter[bool] = Counter()
@@ -103,9 +99,9 @@ class MetricAccumulator:
         self._partial = 0.0
         self._slices = Slices(world) if details else None
         self._kept: Counter[bool] = Counter()
-        self.shown: dict[int, tuple[Episode, Prediction | None]] = {}  # by number, from 1
+        self.shown: dict[int, tuple[Episode, Prediction]] = {}  # by number, from 1
 
-    def add(self, episode: Episode, given: Prediction | None) -> Judgement:
+    def add(self, episode: Episode, given: Prediction) -> Judgement:
         """Cleans and judges one prediction, counts it, and returns the judgement."""
         if episode.world != self.world.name:
             raise located(episode.place, f"a {episode.world} episode among {self.world.name} ones")
@@ -115,12 +111,12 @@ class MetricAccumulator:
             self._remark("answers were cleaned", f"{excerpt(before)} was read as {excerpt(after)}")
             if isinstance(before, str) and from_sentences(before) != before:
                 self._remark("sentences may lose the order of a place's contents", excerpt(before))
-        if given and prediction.states == [] != given.states and given.actions:
+        if prediction.states == [] != given.states and given.actions:
             self._remark("episodes' actions miss their states, and are scored", excerpt(episode.id))
-        self._coverage.add(prediction.confidence, judged.verdicts)
+        self._levels.update(coverage.levels(prediction.confidence, judged.verdicts))
         if self._fields:
-            self._fields.add(episode, judging.predicted_states(self.world, episode, prediction))
-        is_labelled = any(verdict is not None for verdict in judged.verdicts)
+            self._fields.add(episode, judged.guesses)
+        is_labelled = judged.right or False in judged.verdicts
         self._outcomes[judged.verdicts] += 1
         self._faults[judged.fault] += 1
         self._unparsed += judged.unparsed
@@ -128,7 +124,7 @@ class MetricAccumulator:
         self._partial += judged.partial
         self.unlabelled += not is_labelled
         self.synthetic |= episode.tags.get("source") == SYNTHETIC
-        if given and False in judged.verdicts:
+        if False in judged.verdicts:
             self._note_error(episode, prediction, judged)
         if self._slices:
             self._slices.add(episode, judged.verdicts)
@@ -145,7 +141,7 @@ class MetricAccumulator:
         faults = {fault: count for fault, count in sorted(self._faults.items()) if fault and count}
         if count := self._states_alone.total():
             found["state_match"] = 100 * self._states_alone[True] / count
-        if curve := self._coverage.curve():
+        if curve := list(coverage.curve(self._levels)):
             found["acc_by_coverage"] = curve
         if self._fields:
             found["fields"] = self._fields.scores()
@@ -178,10 +174,7 @@ class MetricAccumulator:
 
     def examples(self) -> list[dict[str, Any]]:
         """Returns the first wrong episodes and the first right ones, with their predictions."""
-        return [
-            {"episode": e.to_json(), "prediction": p and p.to_json()}
-            for e, p in self.shown.values()
-        ]
+        return [{"episode": e.to_json(), "prediction": p.to_json()} for e, p in self.shown.values()]
 
     def warnings(self) -> Iterator[str]:
         """Yields a sentence for each thing that may make the score misleading."""
@@ -196,18 +189,22 @@ class MetricAccumulator:
         self._first.setdefault(cause, example)
 
     def _note_error(self, episode: Episode, prediction: Prediction, judged: Judgement) -> None:
-        self.wrong_predictions += 1
         if judged.first_wrong_action:
             self._first_wrong_actions[span(judged.first_wrong_action, exact_to=3)] += 1
-        if judged.fault in ("unparsable", "failed") and judged.fault not in self._first:
-            cause = judging.why_unread(self.world, episode, prediction)
-            self._first[judged.fault] = f" The first is {excerpt(episode.id)}: {cause}."
         if judged.fault == "without_actions":
-            gold = judging.predicted_states(self.world, episode, judging.gold_of(episode))[-1]
-            guess = judging.predicted_states(self.world, episode, prediction)[-1]
-            self._states_alone[gold is not None and gold == guess] += 1
-        answers = () if isinstance(self.world, World) else prediction.states
-        for answer, gold, right in zip(answers, episode.states, judged.verdicts, strict=False):
-            text = answer.text if isinstance(answer, Unread) and not answer.error else answer
-            if right is False and isinstance(text, str) and (cause := near_miss(text, gold or "")):
-                self._remark(f"wrong answers {cause}", f"{excerpt(text)} for {excerpt(gold)}")
+            sides = prediction, judging.gold_of(episode)
+            guess, gold = (judging.read_turns(self.world, episode, x, "states")[-1] for x in sides)
+            self._states_alone[isinstance(gold, str) and gold == guess] += 1
+        for turn, (guess, gold) in enumerate(zip(judged.guesses, episode.states, strict=True)):
+            if judged.verdicts[turn] is not False or (guess is None and judged.fault == "missing"):
+                continue
+            self.wrong_turns += 1
+            if not judging.is_read(guess):
+                guess = guess or Unread("", "the model wrote no valid state")
+                where = f"{excerpt(episode.id)}, turn {turn + 1}"
+                told = f" The first is {where}: {guess.cause}. It reads {excerpt(guess.text)}."
+                self._first.setdefault("failed" if guess.failed else "unparsable", told)
+                guess = None if guess.failed else guess.text
+            is_text = isinstance(guess, str) and not isinstance(self.world, World)
+            if is_text and (cause := near_miss(guess, gold or "")):
+                self._remark(f"wrong answers {cause}", f"{excerpt(guess)} for {excerpt(gold)}")

@@ -90,7 +90,7 @@ def score_files(
             log.warning("%s: %s episodes have no %s.", gold, f"{unlabelled:,}", lacks)
         for system, matcher, accumulator in zip(systems, matchers, accumulators, strict=True):
             # Scripts often add their answer to a copy of the episode, whose `states` are the gold.
-            if system.rivals and not accumulator.wrong_predictions:
+            if system.rivals and not accumulator.wrong_turns:
                 raise InputError(
                     f"{system.path}: every answer in {played.scored_by!r} equals the gold, and "
                     f"may be a copy of it. The other keys are {excerpt(system.rivals, 200)}. "

@@ -9,7 +9,7 @@ from worldstep.components.evaluation import judging
 from worldstep.components.report.conversations import conversation
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.pictures.picture import Picture, Place
-from worldstep.data.predictions.replies import Unread
+from worldstep.data.predictions.answers import Unread
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.form.world import FormWorld
 from worldstep.data.worlds.layout import State
@@ -60,12 +60,12 @@ def browser_data(world: BaseWorld, examples: dict[str, Iterable[dict[str, Any]]]
 
 def _example(world: BaseWorld, pictures: Pictures, item: dict[str, Any]) -> dict[str, Any]:
     episode = Episode(**item["episode"])
-    given = item["prediction"] and Prediction(**item["prediction"])
+    given = Prediction(**item["prediction"])
     (prediction, changes), judged = judging.assess(world, episode, given)
-    written = _written(world, episode, prediction, changes)
+    written = _written(judged.guesses, changes)
     columns: dict[str, Sequence[Any]] = {"right": judged.verdicts, "written": written}
     if isinstance(world, FormWorld):
-        start, more = None, conversation(world, episode, prediction)
+        start, more = None, conversation(episode, judged.guesses, prediction.changes)
     else:
         start = pictures.number(world.picture(episode.state), episode.state)
         sides = {"predicted": prediction, "gold": judging.gold_of(episode)}
@@ -83,34 +83,38 @@ def _example(world: BaseWorld, pictures: Pictures, item: dict[str, Any]) -> dict
 
 
 def _written(
-    world: BaseWorld, episode: Episode, answer: Prediction, changes: dict[int, tuple[Any, Any]]
+    guesses: Sequence[Any], changes: dict[int, tuple[Any, Any]]
 ) -> list[dict[str, str] | None]:
     """Returns the raw text of each answer that was cleaned or does not parse, under a caption."""
-    read = judging.predicted_states if world.scored_by == "states" else judging.predicted_actions
 
-    def shown(turn: int, found: Any, raw: Any) -> dict[str, str] | None:
-        caption = "As written, which does not parse:"
-        if found is not None and turn in changes:
+    def shown(turn: int, guess: Any) -> dict[str, str] | None:
+        if isinstance(guess, Unread) and guess.text != []:
+            opening = "The request failed" if guess.failed else "This cannot be scored"
+            caption, raw = f"{opening}: {guess.cause}.", guess.text
+        elif turn in changes:
             caption, raw = "As written, before it was cleaned:", changes[turn][0]
-        elif found is not None or raw in (None, []):
+        else:
             return None
-        elif isinstance(raw, Unread):
-            caption, raw = f"The request failed: {raw.error}." if raw.error else caption, raw.text
         text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False, default=str)
         if len(text) > _LONGEST_WRITTEN:
             text = f"{text[: _LONGEST_WRITTEN // 2]}\n[...]\n{text[-_LONGEST_WRITTEN // 2 :]}"
         return {"caption": caption, "text": text or "(empty)"}
 
-    answers = read(world, episode, answer), judging.judged_answers(world, episode, answer)
-    return list(map(shown, range(_MOST_TURNS), *answers))
+    return list(map(shown, range(_MOST_TURNS), guesses))
 
 
 def _story(
     world: BaseWorld, pictures: Pictures, episode: Episode, answer: Prediction
 ) -> list[list[Step]]:
     """Returns each turn's steps: an action, and the picture after it if that is known."""
-    actions = judging.predicted_actions(world, episode, answer)[:_MOST_TURNS]
-    states = judging.predicted_states(world, episode, answer)
+    states, actions = (
+        [
+            x if judging.is_read(x) else None
+            for x in judging.read_turns(world, episode, answer, kind)
+        ]
+        for kind in ("states", "actions")
+    )
+    actions = actions[:_MOST_TURNS]
     replayed: dict[int, list[Step]] = {}
     if isinstance(world, World) and not (
         judging.has_states(answer) and world.scored_by == "states"

@@ -1,14 +1,14 @@
 """A form's conversation for the report's browser: its fields, and the words that set them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from worldstep.components.evaluation import form_scores, judging
-from worldstep.data.episode import Episode, Prediction
-from worldstep.data.worlds.form.world import FormWorld
+from worldstep.components.evaluation import form_scores
+from worldstep.data.episode import Episode
 
 
 class _Evidence(BaseModel):
@@ -29,10 +29,10 @@ _CHANGES = TypeAdapter(list[list[_Change]])
 Mark = tuple[int, int, str]  # the start, the end and the field
 
 
-def conversation(world: FormWorld, episode: Episode, answer: Prediction) -> dict[str, list[Any]]:
+def conversation(episode: Episode, guesses: Sequence[Any], listed: Any) -> dict[str, list[Any]]:
     """Returns lists with an entry for each turn: each speaker's words in pieces, and the fields."""
     try:
-        changes = _CHANGES.validate_python(answer.changes)
+        changes = _CHANGES.validate_python(listed)
     except ValidationError:  # Another system's `changes` may be anything.
         changes = []
     marks: dict[tuple[str, int], list[Mark]] = defaultdict(list)
@@ -40,12 +40,10 @@ def conversation(world: FormWorld, episode: Episode, answer: Prediction) -> dict
         if at := change.evidence:
             marks[at.speaker, at.turn].append((at.start, at.end, change.field))
 
-    guesses = judging.predicted_states(world, episode, answer)
-    compared = form_scores.respelled(episode, guesses)
     fields = []
-    for turn, (guess, judged, gold) in enumerate(
-        zip(guesses, compared, episode.states, strict=True)
-    ):
+    for turn, (given, gold) in enumerate(zip(guesses, episode.states, strict=True)):
+        guess = given if isinstance(given, str) else None
+        judged = guess and form_scores.respelled(episode, turn, guess)
         changed = {each.field: each.confidence for each in changes[turn]} if changes[turn:] else {}
         wrong = {path for path, *_, differs in form_scores.differing(judged, gold) if differs}
         rows = [

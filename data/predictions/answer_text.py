@@ -33,13 +33,6 @@ def decoded(text: str) -> str:
     return _TOKENIZER_MARK.sub("\n", text).replace("\u2581", " ").strip()
 
 
-def without_reasoning(text: str) -> str:
-    """Returns what stands outside reasoning blocks or, if some of that is marked, only that."""
-    kept = outside_reasoning(text)
-    marked = _MARKED_ANSWER.findall(_LATEX_TEXT.sub(r"\1", kept))
-    return "\n".join(map("".join, marked)) if marked else kept
-
-
 def outside_reasoning(text: str) -> str:
     kept, *rest = _REASONING_TAG.split(text)
     is_open = False
@@ -52,8 +45,13 @@ def outside_reasoning(text: str) -> str:
     return kept
 
 
-def without_markdown(text: str, alphabet: str) -> str:
-    """Returns plain lines. Characters in `alphabet`, which answers are spelled with, are kept."""
-    text = _BULLET.sub("", _FENCE.sub("", text.replace("\r", "")))
+def plain(text: str, alphabet: str) -> str:
+    """Returns what is outside reasoning or, if some of that is marked, only that, in plain lines.
+
+    Characters in `alphabet`, which answers are spelled with, are not taken for markdown.
+    """
+    kept = outside_reasoning(decoded(text)).replace("\r", "")
+    marked = "\n".join(map("".join, found := _MARKED_ANSWER.findall(_LATEX_TEXT.sub(r"\1", kept))))
+    text = _BULLET.sub("", _FENCE.sub("", marked if found else kept))
     text = _EMPHASIS.sub(r"\2", text).replace("\\_", "_")
     return text.translate({ord(mark): None for mark in "*`$" if mark not in alphabet}).strip()

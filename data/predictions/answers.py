@@ -7,14 +7,14 @@ left as it is, and so counts as wrong.
 import contextlib
 import functools
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from worldstep.data.episode import NO_STATE, Prediction
 from worldstep.data.errors import InputError
 from worldstep.data.formats.fields import literal, typed
 from worldstep.data.formats.gscan import baseline_tokens
-from worldstep.data.predictions.answer_text import decoded, without_markdown, without_reasoning
+from worldstep.data.predictions.answer_text import decoded, plain
 from worldstep.data.utils.limits import MAX_ACTIONS, at_most
 from worldstep.data.worlds.base import BaseWorld, World, with_rules
 from worldstep.data.worlds.codecs.linearized import canonical_in_any_spelling, from_sentences
@@ -28,6 +28,15 @@ _SLOT = re.compile(r"\d ?:|grid:", re.I)
 _STATE_LABEL = re.compile(r"""^[a-z][^:]{0,80}?(?::|\bis) *["'\[(]?(?=1 ?:|grid:|$)""", re.I)
 _ACTIONS_LABEL = re.compile(r"^[a-z][^:]{0,80}:", re.I)
 _EMPTY_SLOTS = re.compile(r"(?:(?:^| )\d:(?:_{1,4}|-|none|empty)){1,99}$", re.I)
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Stands, in a prediction that is being scored, for what holds no answer."""
+
+    text: Any
+    cause: str = "there is no usable answer"
+    failed: bool = False  # whether the request failed, so that the model never answered
 
 
 class Cleaned(NamedTuple):
@@ -68,11 +77,9 @@ def clean(world: World, turns: int, prediction: Prediction) -> Cleaned:
     answers, changes, readable = _clean_turns(world, kind, turns, getattr(prediction, kind))
     found: dict[str, Any] = {kind: answers, other: as_list(getattr(prediction, other))}
     if not readable:
-        given = found[other] and getattr(prediction, other)
-        second, changes, readable = _clean_turns(
-            world, other, turns, given or getattr(prediction, kind)
-        )
-        if given:
+        given = getattr(prediction, other if found[other] else kind)
+        second, changes, readable = _clean_turns(world, other, turns, given)
+        if found[other]:
             found[other] = second
         elif readable:
             found = {kind: [], other: second}
@@ -113,13 +120,12 @@ def _split_turns(world: World, kind: str, turns: int, text: str) -> list[Any]:
     """Returns the answers in the text of a list, or in text with one for each turn. Else none."""
     if len(text) > LONGEST_CLEANED or (turns == 1 and "[" not in text and "{" not in text):
         return []
-    plain = _plain(world, text)
-    value = literal(plain)
+    value = literal(text := plain(text, _alphabet(world)))
     if isinstance(value, dict) and len(value) == 1:
         return as_list(*value.values())
     if isinstance(value, list):
         return value
-    parts = _candidates(kind, plain)
+    parts = _candidates(kind, text)
     return parts if len(parts) == turns > 1 else []
 
 
@@ -133,8 +139,9 @@ def clean_answer(world: World, kind: str, answer: Any) -> Any:
         # Only here may nothing be left: a tokenizer's marks can enclose an empty state.
         return READERS[kind](world, decoded(answer))
     read = _loose_state if kind == "states" else _loose_actions
+    texts = _candidates(kind, plain(answer, _alphabet(world)))
     try:
-        found: list[Any] = [read(world, text) for text in _candidates(kind, _plain(world, answer))]
+        found: list[Any] = [read(world, text) for text in texts]
     except InputError:
         return None
     if kind == "actions" and world.max_actions > 1 and {len(each) for each in found} == {1}:
@@ -142,18 +149,14 @@ def clean_answer(world: World, kind: str, answer: Any) -> Any:
     return found[0] if found and found.count(found[0]) == len(found) else None
 
 
-def _plain(world: World, text: str) -> str:
-    return without_markdown(without_reasoning(decoded(text)), _alphabet(world))
-
-
-def _candidates(kind: str, plain: str) -> list[str]:
+def _candidates(kind: str, text: str) -> list[str]:
     """Returns the stretches of text that each look like an answer, without their labels."""
-    lines = [line.strip() for line in plain.splitlines()]
+    lines = [line.strip() for line in text.splitlines()]
     if kind == "actions":
         return [rest for line in lines if (rest := _ACTIONS_LABEL.sub("", line).strip())]
     lines = [decoded(from_sentences(_STATE_LABEL.sub("", line))) for line in lines]
     written = " ".join(line for line in lines if _SLOT.search(line))
-    return [text for text in _STATE_START.split(written) if text.strip(" \"'[({")]
+    return [part for part in _STATE_START.split(written) if part.strip(" \"'[({")]
 
 
 def _loose_state(world: World, text: str) -> str:

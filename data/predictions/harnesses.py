@@ -9,7 +9,8 @@ import orjson
 from worldstep.data.episode import Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import identifier
-from worldstep.data.predictions.replies import Unread, extract_actions, extract_state, read_choice
+from worldstep.data.predictions.answers import Unread
+from worldstep.data.predictions.replies import extract_actions, extract_state, read_choice
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import MAX_TURNS
 from worldstep.data.utils.progress import log
@@ -40,24 +41,23 @@ def is_from_a_harness(fields: dict[str, Any]) -> bool:
     return any(keys <= fields.keys() for keys, _ in _READERS)
 
 
-def harness_predictions(lines: Lines, world: BaseWorld) -> Iterator[tuple[str, Prediction]]:
+def predictions(lines: Lines, world: BaseWorld) -> Iterator[tuple[str, Prediction]]:
     """Yields each episode's prediction, after where its first reply is."""
     by_turn: dict[str, tuple[str, list[Any]]] = {}
     for origin, stored in _first_tries(lines):
-        try:
-            name = identifier(stored.id)
-        except InputError as error:
-            raise located(origin, error) from None
-        if not (parts := _TURN_ID.fullmatch(name)):
-            yield origin, _prediction(world, name, _whole_episode(world, stored))
+        answer = _answer(world, stored)
+        if not (parts := _TURN_ID.fullmatch(stored.id)):
+            # A grid's episode has one turn, as a rule. Other replies are split by the cleaner.
+            is_raw = stored.text and not (stored.error or stored.cut_off or type(answer) is list)
+            yield origin, _prediction(world, stored.id, stored.text if is_raw else [answer])
             continue
         name, turn, turns = parts[1], int(parts[2]), min(MAX_TURNS, int(parts[3]))
         _, answers = by_turn.setdefault(name, (origin, [None] * turns))
         if not turn <= turns == len(answers):
             raise located(origin, f"{excerpt(stored.id)} does not fit the episode's other turns")
         # A failed request may have been sent again, and its output added to the file.
-        if (earlier := answers[turn - 1]) is None or getattr(earlier, "error", None):
-            answers[turn - 1] = _answer(world, stored)
+        if (earlier := answers[turn - 1]) is None or getattr(earlier, "failed", False):
+            answers[turn - 1] = answer
         elif not stored.error:
             raise located(origin, f"two replies have the id {excerpt(stored.id)}")
     for name, (origin, answers) in by_turn.items():
@@ -83,13 +83,12 @@ def inspect_archive(path: str) -> Lines:
 def _first_tries(lines: Lines) -> Iterator[tuple[str, Stored]]:
     repeats: list[Any] = []
     for origin, fields in lines:
-        read = next((read for keys, read in _READERS if keys <= fields.keys()), None)
         try:
-            found = list(read(fields)) if read else None
-        except (AttributeError, LookupError, TypeError):
-            found = None
-        if found is None:
-            raise located(origin, "this is not laid out as a batch's or a harness's output is")
+            read = next(read for keys, read in _READERS if keys <= fields.keys())
+            found = [stored._replace(id=identifier(stored.id)) for stored in read(fields)]
+        except (StopIteration, AttributeError, LookupError, TypeError, InputError):
+            cause = "this is not laid out as a batch's or a harness's output is"
+            raise located(origin, cause) from None
         for stored in found:
             repeats += [stored.repeat] * (stored.repeat not in repeats)
             if stored.repeat == repeats[0]:
@@ -118,21 +117,13 @@ def _inspect(fields: dict[str, Any]) -> Iterator[Stored]:
     for sample in fields["samples"]:
         choices = (sample.get("output") or {}).get("choices")
         error = (sample.get("error") or {}).get("message") or (not choices and "it has no output")
-        text, is_cut_off, ended = read_choice(choices[0]) if choices else ("", False, None)
-        yield Stored(
-            sample["id"], text, is_cut_off, error or ended, f"epoch {sample.get('epoch', 1)}"
-        )
-
-
-def _whole_episode(world: BaseWorld, stored: Stored) -> Any:
-    """A grid's episode has one turn, as a rule. Other replies go to the cleaner to be split."""
-    answer = _answer(world, stored)
-    return [answer] if stored.error or stored.cut_off or isinstance(answer, list) else stored.text
+        text, cut_off, ended = read_choice(choices[0]) if choices else ("", False, None)
+        yield Stored(sample["id"], text, cut_off, error or ended, f"epoch {sample.get('epoch', 1)}")
 
 
 def _answer(world: BaseWorld, stored: Stored) -> Any:
     if stored.error:
-        return Unread(stored.text, str(stored.error)[:300])
+        return Unread(stored.text, str(stored.error)[:300], failed=True)
     if world.scored_by == "states":
         state = extract_state(world, reply := str(stored.text), stored.cut_off)
         return Unread(reply) if state is None else state
@@ -141,10 +132,8 @@ def _answer(world: BaseWorld, stored: Stored) -> Any:
 
 
 def _prediction(world: BaseWorld, name: str, answers: Any) -> Prediction:
-    answers = answers or [Unread("")]  # An empty reply is not Tangrams' empty state.
-    return (
-        Prediction(name, answers) if world.scored_by == "states" else Prediction(name, [], answers)
-    )
+    by_states = world.scored_by == "states"
+    return Prediction(name, answers) if by_states else Prediction(name, [], answers)
 
 
 _READERS = (

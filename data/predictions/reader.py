@@ -3,6 +3,7 @@
 Answers are kept as they were written, since one that makes no sense is only a wrong answer.
 """
 
+import contextlib
 import functools
 import re
 import sys
@@ -14,22 +15,16 @@ from typing import Any, NamedTuple
 import jmespath
 
 from worldstep.data.datasets.split_names import usual_name
-from worldstep.data.episode import Episode, Prediction
+from worldstep.data.episode import Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import Reading, identifier, is_state, literal, typed
 from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item, parse_example
 from worldstep.data.formats.json_items import is_json, json_items
-from worldstep.data.formats.known_layouts import describe_layout
+from worldstep.data.formats.known_layouts import describe_layout, pandas_orientation
 from worldstep.data.formats.tables import column_names, table_objects
 from worldstep.data.formats.text import TextFile, open_text
-from worldstep.data.predictions.answers import READERS
-from worldstep.data.predictions.harnesses import (
-    Lines,
-    harness_predictions,
-    inspect_archive,
-    is_from_a_harness,
-)
-from worldstep.data.predictions.replies import Unread
+from worldstep.data.predictions import harnesses
+from worldstep.data.predictions.answers import READERS, Unread
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
 
@@ -88,12 +83,14 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     """Returns a file's predictions, in order. Raises `InputError` if it holds no answers."""
     found, lines = PredictionFile(path), list[_Line]()
     if path.endswith(".eval"):
-        return _of_harness(path, inspect_archive(path), world)
+        return _of_harness(path, harnesses.inspect_archive(path), world)
     with open_text(path) as file:
         for origin, fields in (objects := _objects(file)):
-            if not lines and is_from_a_harness(fields) and not any(keys):
+            if not lines and harnesses.is_from_a_harness(fields) and not any(keys):
                 return _of_harness(path, chain([(origin, fields)], objects), world)
             found.layout = found.layout or describe_layout(fields)
+            if not lines and not any(keys) and pandas_orientation(fields):
+                raise located(origin, found.layout)
             lines.append(_line(fields, keys, Reading(world, labels=False, origin=origin)))
     if not lines:
         return found
@@ -101,9 +98,11 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     # The keys are chosen once, from the whole file, so that no line falls back to another.
     names = {key for line in lines for key in line.values}
     by_input = all(line.input_hash is not None for line in lines)
+    named = list(filter(_PREDICTION.fullmatch, names))
+    named = [key for key in named if key.endswith(world.scored_by)] or named
     chosen = Keys(
         keys.id or _only(path, names, "id", () if by_input else filter(_ID.fullmatch, names)),
-        keys.answer or _only(path, names, "prediction", _answer_keys(names, world)),
+        keys.answer or _only(path, names, "prediction", named),
     )
     found.has_replies = names >= _LANGUAGE_MODEL_KEYS
     if not (chosen.answer or found.has_replies):
@@ -114,9 +113,7 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
                 raise InputError(f"this lacks the {chosen.id!r} of other lines; see --id-key")
             found.entries += _entries(line, chosen, found, world)
         except InputError as error:
-            raise located(
-                line.origin, found.layout if "pandas" in found.layout else error
-            ) from None
+            raise located(line.origin, error) from None
 
     if not found.entries:
         raise located(lines[0].origin, f"--id-key {keys.id!r} finds no id; {found.layout}")
@@ -134,8 +131,8 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     return found
 
 
-def _of_harness(path: str, lines: Lines, world: BaseWorld) -> PredictionFile:
-    entries = [Entry(answer, origin) for origin, answer in harness_predictions(lines, world)]
+def _of_harness(path: str, lines: harnesses.Lines, world: BaseWorld) -> PredictionFile:
+    entries = [Entry(answer, origin) for origin, answer in harnesses.predictions(lines, world)]
     if not entries:
         raise InputError(f"{path}: this log holds no samples")
     return PredictionFile(path, entries, has_replies=True)
@@ -146,7 +143,10 @@ def _with_replies(values: dict[str, Any], kind: str) -> Any:
     try:
         errors = values.get("errors") or [None] * len(values[kind])
         turns = zip(values[kind], values["replies"], errors, strict=True)
-        return [Unread("\n".join(said), why) if x is None else x for x, said, why in turns]
+        return [
+            Unread("\n".join(said), str(why or Unread.cause), bool(why)) if x is None else x
+            for x, said, why in turns
+        ]
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{kind!r}, 'replies' and 'errors' need an entry for each turn") from None
 
@@ -177,21 +177,13 @@ def _line(fields: dict[str, Any], keys: Keys, reading: Reading) -> _Line:
         # Forks of the official baseline number their items in their own way.
         elif _ID.fullmatch(key) and value not in (None, "") and not fields.keys() >= _BASELINE:
             values[key] = value
-    try:
-        values |= {key: _interned(_search(key, fields)) for key in keys if key}
-    except InputError as error:
-        raise located(reading.origin, error) from None
+    values |= {key: _interned(_search(key, fields, reading.origin)) for key in keys if key}
     return _Line(reading.origin, values, _input_hash(inputs, reading))
 
 
 @functools.lru_cache(maxsize=2**10)
 def _is_rival(key: str) -> bool:
     return key not in _READ and not any(p.fullmatch(key) for p in (_PREDICTION, _ID, _NO_ANSWER))
-
-
-def _answer_keys(names: set[str], world: BaseWorld) -> list[str]:
-    named = list(filter(_PREDICTION.fullmatch, names))
-    return [key for key in named if key.endswith(world.scored_by)] or named
 
 
 def _only(path: str, names: set[str], documented: str, others: Iterable[str]) -> str | None:
@@ -225,7 +217,7 @@ def _entries(line: _Line, keys: Keys, file: PredictionFile, world: BaseWorld) ->
         yield Entry(prediction, line.origin, keys.id is not None, line.input_hash, split)
 
 
-def _search(expression: str, fields: dict[str, Any]) -> Any:
+def _search(expression: str, fields: dict[str, Any], origin: str) -> Any:
     for name in (expression, expression.lower()):  # a column's name may not be valid JMESPath
         if name in fields:
             return fields[name]
@@ -233,7 +225,7 @@ def _search(expression: str, fields: dict[str, Any]) -> Any:
         return jmespath.search(expression, fields)
     except jmespath.exceptions.JMESPathError as error:
         cause = str(error).partition("\n")[0].rstrip(":")
-        raise InputError(f"the JMESPath {excerpt(expression)} fails ({cause})") from None
+        raise located(origin, f"the JMESPath {excerpt(expression)} fails ({cause})") from None
 
 
 def _prediction(name: Any, answer: Any, beside: dict[str, Any], world: BaseWorld) -> Prediction:
@@ -241,9 +233,8 @@ def _prediction(name: Any, answer: Any, beside: dict[str, Any], world: BaseWorld
         turns = [[]] if answer == [] and world.scored_by == "actions" else baseline_tokens(answer)
         answer = beside | dict.fromkeys(READERS) | {world.scored_by: turns}
     states, actions, sure, changes = map(answer.get, (*READERS, "confidence", "changes"))
-    return Prediction(
-        identifier(name), [] if states is None else states, actions, sure, changes=changes
-    )
+    states = [] if states is None else states
+    return Prediction(identifier(name), states, actions, sure, changes=changes)
 
 
 def _interned(value: Any) -> Any:
@@ -261,11 +252,9 @@ def _input_hash(fields: dict[str, Any], reading: Reading) -> int | None:
     assert reading.world is not None
     if "situation" in fields:
         parse = parse_example if "command" in fields else parse_baseline_item
-        try:
-            episode: Episode = parse(fields, reading)
-        except InputError:
-            return None
-        return hash_input(episode.state, episode.instructions)
+        with contextlib.suppress(InputError):
+            episode = parse(fields, reading)
+            return hash_input(episode.state, episode.instructions)
     state, said = fields.get("state"), fields.get("instructions")
     said = literal(said) if isinstance(said, str) else said
     if isinstance(said, list) and is_state(reading.world, str(state)):

@@ -1,18 +1,12 @@
 """Takes the answer out of a language model's reply to one turn."""
 
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats.fields import literal
-from worldstep.data.predictions.answer_text import (
-    decoded,
-    outside_reasoning,
-    without_markdown,
-    without_reasoning,
-)
+from worldstep.data.predictions import answer_text
 from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_answer
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.entries import comparable, entries_of
@@ -23,9 +17,7 @@ _TAG = re.compile(r"<(/?)answer>", re.I)
 _LABEL = re.compile(r"(?<!; )\banswer[*_]{0,2}(?::| is:?)[*_]{0,2}", re.I)
 _END = re.compile(r"(?:^|[\s,;])[*`]{0,2}(?:end|done|none)\W{0,4}$", re.I)
 _FENCED = re.compile(r"```(?:[\w-]{0,12} *\n)?(.*?)```", re.S)
-_LEAD_IN = re.compile(
-    r"^[^:\n]{0,80}\bstate\b[^:\n]{0,40}?(?::| is(?: now)?) (?=\w[^:;,\n]*: )", re.I | re.M
-)
+_LEAD_IN = re.compile(r"(?im)^[^:\n]{0,80}\bstate\b[^:\n]{0,40}?(:| is( now)?) (?=\w[^:;,\n]*: )")
 _PROSE = re.compile(r"^[A-Z][^:\n]*[:.!?] *$", re.M)
 _NORMAL_ENDS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
 
@@ -34,14 +26,6 @@ class Choice(NamedTuple):
     text: str
     cut_off: bool = False  # by the request's own limit, so that asking again would not help
     error: str | None = None  # why it is no answer, although asking again may give one
-
-
-@dataclass(frozen=True)
-class Unread:
-    """Stands, in a prediction that is being scored, for a reply that holds no answer."""
-
-    text: str
-    error: str | None = None  # why the request failed, if it did
 
 
 class Actions(NamedTuple):
@@ -54,8 +38,8 @@ def read_choice(choice: dict[str, Any]) -> Choice:
     message = choice["message"]
     # Inspect says `stop_reason`, and a file from which both were trimmed says nothing against it.
     reason = choice.get("finish_reason", choice.get("stop_reason", "stop"))
-    text, refusal = text_of(message.get("content")), text_of(message.get("refusal"))
-    reasoning = text_of(message.get("reasoning_content") or message.get("reasoning"))
+    text, refusal = _text_of(message.get("content")), _text_of(message.get("refusal"))
+    reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
     if reason in ("length", "max_tokens"):
         return Choice(text or reasoning, cut_off=True)
     if refusal:
@@ -68,7 +52,7 @@ def read_choice(choice: dict[str, Any]) -> Choice:
     return Choice(reasoning, error="the reply is empty" + hint * bool(reasoning.strip()))
 
 
-def text_of(content: Any) -> str:
+def _text_of(content: Any) -> str:
     """Returns a message's text, which may be absent or in parts, as valid Unicode."""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -105,7 +89,7 @@ def _state_in(text: str, is_tagged: bool) -> str | None:
     """Any text parses as a text state, so it is found by its shape. Of two, neither is chosen."""
     blocks, braced = _FENCED.findall(text), text[text.find("{") : text.rfind("}") + 1]
     if not (blocks or is_tagged):
-        plain = without_markdown(without_reasoning(text).replace("**", ""), "*$")
+        plain = answer_text.plain(text.replace("**", ""), "*$")
         plain = _PROSE.sub("", _LEAD_IN.sub("", plain))
         blocks = [braced] * is_structured(braced) or list(filter(entries_of, plain.split("\n\n")))
     if len(set(map(comparable, blocks))) > 1:
@@ -115,7 +99,8 @@ def _state_in(text: str, is_tagged: bool) -> str | None:
 
 def _marked(reply: str) -> tuple[list[Any], bool]:
     """Returns the last tagged text and True, or else those after labels, or the whole reply."""
-    text = _ECHO.sub("", outside_reasoning(decoded(reply[-LONGEST_CLEANED:]))).replace("\r", "")
+    text = answer_text.decoded(reply[-LONGEST_CLEANED:]).replace("\r", "")
+    text = _ECHO.sub("", answer_text.outside_reasoning(text))
     tags = list(_TAG.finditer(text))
     for opening, closing in reversed(list(pairwise(tags))):
         if not opening[1] and closing[1]:

@@ -13,9 +13,9 @@ import orjson
 
 from worldstep.data.episode import Episode, Prediction
 from worldstep.data.formats.fields import is_state, literal
-from worldstep.data.predictions.answer_text import decoded, without_markdown, without_reasoning
-from worldstep.data.predictions.answers import LONGEST_CLEANED, Cleaned, as_list, is_absent
-from worldstep.data.predictions.replies import Unread, extract_state, is_structured
+from worldstep.data.predictions.answer_text import decoded, plain
+from worldstep.data.predictions.answers import LONGEST_CLEANED, Cleaned, Unread, as_list, is_absent
+from worldstep.data.predictions.replies import extract_state, is_structured
 from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.entries import comparable
 from worldstep.data.worlds.text import TextWorld
@@ -27,7 +27,7 @@ def clean_text(world: BaseWorld, episode: Episode, prediction: Prediction) -> Cl
     """Returns the prediction with a text for each turn, and the changes that were made."""
     answers, changes = as_list(prediction.states), {}
     if len(answers) == 1 < len(episode.states) and _is_short_text(whole := answers[0]):
-        listed = literal(without_markdown(without_reasoning(decoded(whole)), "*$"))
+        listed = literal(plain(whole, "*$"))
         if isinstance(listed, list):
             answers, changes = listed, {turn: (whole, each) for turn, each in enumerate(listed)}
     for turn, (answer, gold) in enumerate(zip(answers, episode.states, strict=False)):
@@ -61,8 +61,7 @@ def _form(world: BaseWorld, answer: str) -> str | None:
 def _text_state(world: BaseWorld, episode: Episode, answer: str, gold: str) -> str | None:
     """Returns the answer once it is unwrapped, or None if it is prose where entries are due."""
     wanted, found = comparable(_respelled(gold)), extract_state(world, answer)
-    plain = without_markdown(without_reasoning(decoded(answer)), "$")
-    for text in (answer, decoded(answer), found or answer, _LABEL.sub("", plain)):
+    for text in (answer, decoded(answer), found or answer, _LABEL.sub("", plain(answer, "$"))):
         for bare in (text, text.removesuffix(".")):
             if comparable(_respelled(bare)) == wanted:
                 return bare if comparable(bare) == comparable(gold) else gold

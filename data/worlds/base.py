@@ -106,6 +106,10 @@ class BaseWorld(abc.ABC):
         return text
 
     @abc.abstractmethod
+    def agreement(self, one: str, other: str) -> float:
+        """Returns the share of their parts in which two `comparable` texts agree."""
+
+    @abc.abstractmethod
     def drawing(self, text: str) -> Drawing:
         """Returns a state as rows of cells of glyphs, for a terminal."""
 
@@ -240,6 +244,10 @@ class World(BaseWorld):
 
     def canonical(self, text: str) -> str:
         return self.format(self.parse(text))
+
+    def agreement(self, one: str, other: str) -> float:
+        first, second = self.parse(one), self.parse(other)
+        return float((first == second).all(axis=1).mean()) if first.shape == second.shape else 0.0
 
     def drawing(self, text: str) -> Drawing:
         return self.draw(self.parse(text))

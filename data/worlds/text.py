@@ -1,5 +1,7 @@
 """A world whose state is any text. It has no actions, and so no simulator."""
 
+import re
+
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.pictures.drawing import Drawing, text_lines
 from worldstep.data.utils.limits import MAX_STATE_BYTES, at_most
@@ -23,6 +25,11 @@ class TextWorld(BaseWorld):
 
     def comparable(self, text: str) -> str:
         return entries.comparable(text)
+
+    def agreement(self, one: str, other: str) -> float:
+        first, second = (set(entries.entries_of(text) or ()) for text in (one, other))
+        keys = {re.sub(entries.VALUE, "", entry, count=1) for entry in first | second}
+        return len(first & second) / max(1, len(keys))
 
     def drawing(self, text: str) -> Drawing:
         found = entries.entries_of(text := self.canonical(text))

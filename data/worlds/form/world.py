@@ -22,6 +22,10 @@ class FormWorld(BaseWorld):
     def comparable(self, text: str) -> str:
         return forms.comparable(forms.loads(text or "{}"))
 
+    def agreement(self, one: str, other: str) -> float:
+        first, second = json.loads(one), json.loads(other)
+        return len(first.items() & second.items()) / max(1, len(first | second))
+
     def drawing(self, text: str) -> Drawing:
         fields = forms.flatten(forms.loads(text or "{}"))
         return text_lines([f"{path}: {written(value)}" for path, value in fields.items()])

@@ -74,16 +74,16 @@ def test_a_broken_file_is_an_error(tmp_path, predictions, cause):
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        ({"states": "1:3"}, "1 answers for 2 turns; write null"),
-        ({"error": "timed out"}, "0 answers for 2 turns"),
+        ({"states": "1:3"}, "turn 2: 1 answers for 2 turns; write null"),
+        ({"error": "timed out"}, "turn 1: 0 answers for 2 turns"),
         ({"states": ["1:3 2:0", "1: seven"]}, "turn 2: 'seven' is not a piece"),
         ({"actions": ["swap 1 2", ["jump"]]}, "turn 2: 'jump' is not a tangrams action"),
-        ({"actions": ["swap 1 2", "remove 3"]}, "an action is not legal"),
+        ({"actions": ["swap 1 2", "remove 3"]}, "turn 2: an action is not legal"),
     ],
 )
 def test_the_first_unparsable_answer_is_explained(tmp_path, caplog, answer, cause):
     assert scored(tmp_path, json.dumps({"id": "a"} | answer))["unparsable"] == 1
-    assert f"The first is 'a': {cause}" in caplog.text
+    assert f"The first is 'a', {cause}" in caplog.text
 
 
 def test_loose_gscan_answers(tmp_path, caplog):
