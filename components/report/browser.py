@@ -92,7 +92,7 @@ def _written(
             opening = "The request failed" if guess.failed else "This cannot be scored"
             caption, raw = f"{opening}: {guess.cause}.", guess.text
         elif turn in changes:
-            caption, raw = "As written, before it was cleaned:", changes[turn][0]
+            caption, raw = "The prediction as written, before it was cleaned:", changes[turn][0]
         else:
             return None
         text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False, default=str)
