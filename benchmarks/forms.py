@@ -45,6 +45,7 @@ def main(data: str, *runs: str) -> None:
         budget = {"final": "final", "wrong": "final", "uniform": "uniform"}.get(variant, "all")
         preset = dataset if dataset in ("woz", "multiwoz") else "form"
         arguments = ["--data", str(source), "--seed", seed or "0", "--set", f"supervision={budget}"]
+        arguments += ["--set", f"data.train_episodes={number}"] if variant == "first" else []
         command = ["worldstep", "run", preset, *arguments, "--no-tfx", "--out", str(out)]
         cost = measure([sys.executable, "-m", *command])
 
@@ -52,10 +53,6 @@ def main(data: str, *runs: str) -> None:
         result = {key: metrics[key] for key in ("parameters", "train", "splits", "data")}
         result |= {"seed": int(seed or 0), "dev_curve": metrics["curve"]["dev"]}
         save(f"forms/{name}", ["python", "benchmarks/forms.py", "DATA", run], cost | result)
-
-
-def _first(splits: Splits, count: int) -> Splits:
-    return splits | {"train": splits["train"][:count]}
 
 
 def _with_wrong_values(splits: Splits, percent: int) -> Splits:
@@ -96,7 +93,7 @@ def _written(splits: Splits, folder: Path) -> Path:
     return folder
 
 
-_ALTERED = {"first": _first, "wrong": _with_wrong_values, "new-films": _with_new_films}
+_ALTERED = {"wrong": _with_wrong_values, "new-films": _with_new_films}
 
 if __name__ == "__main__":
     main(*sys.argv[1:])

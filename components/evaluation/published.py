@@ -81,7 +81,7 @@ _SCONE = {
 }
 # Joint goal accuracy on test. NLP-progress lists the WOZ 2.0 rows. STAR's is from its own README,
 # and the other MultiWOZ 2.1 rows are as the BREAK paper (Won et al., 2023) lists them.
-_WOZ = {
+WOZ_TABLE = {
     "Neural Belief Tracker (Mrkšić et al., 2017)": 84.4,
     "GLAD (Zhong et al., 2018)": 88.1,
     "BERT-base (Lai et al., 2020)": 90.5,
@@ -93,7 +93,7 @@ _MULTIWOZ = {
 }
 # A split is known by its sizes, and by fields that its gold sets.
 _FORM_TABLES = (
-    ((200, 400), {"area", "food", "price range"}, _WOZ),
+    ((200, 400), {"area", "food", "price range"}, WOZ_TABLE),
     ((999, 1000), {"hotel-book stay", "taxi-leaveat", "attraction-type"}, _MULTIWOZ),
 )
 _GRID_TABLES = (

@@ -46,6 +46,7 @@ class FilePart:
     shot_seed: int = 0
     without_shots: bool = False  # leaves out train's examples of the few-shot word
     heading_seed: int | None = None  # if set, the agent starts with a random heading
+    train_episodes: int | None = None  # if set, the later episodes of train are left out
     reader: int = 0  # it takes every `readers`th chunk of each split, from this one
     readers: int = 1
 
@@ -69,7 +70,7 @@ class FilePart:
                 if moved := [episode for place, episode in placed if place in shots]:
                     yield Chunk("train", _SHOT_CHUNKS + number, moved)
                 if kept := [episode for place, episode in placed if place not in shots]:
-                    yield from self._folded(Chunk(name, number, kept))
+                    yield from self._shortened(self._folded(Chunk(name, number, kept)))
         if self.moved and pool not in seen and not self.reader:
             raise located(self.paths[0], f"data.shots needs an {pool} split to draw from")
         if unused and not self.reader:
@@ -96,6 +97,13 @@ class FilePart:
             cause = f"{pool} has {count:,} examples, too few for {self.moved + 1:,} shots"
             raise located(self.paths[0], cause)
         return set(random.Random(self.shot_seed).sample(range(count), self.moved))
+
+    def _shortened(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            if self.train_episodes is None or chunk.split != "train":
+                yield chunk
+            elif (room := self.train_episodes - chunk.number * CHUNK_EPISODES) > 0:
+                yield chunk._replace(episodes=chunk.episodes[:room])
 
     def _folded(self, chunk: Chunk) -> Iterator[Chunk]:
         if self.fold_seed is None or chunk.split != "train":

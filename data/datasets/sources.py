@@ -37,6 +37,7 @@ class DataConfig(GeneratorOptions):
     path: Name | None = None
     eval_limit: Positive | None = 2000
     synthetic: Count = 0  # generated episodes that are added to the files' train split
+    train_episodes: Positive | None = None  # only so many of the files' train split, the first
 
     @property
     def generator_options(self) -> GeneratorOptions:
@@ -63,7 +64,7 @@ class Source:
 
     def parts(self, readers: int = 1) -> list[Part]:
         read: list[Part] = [
-            replace(part, reader=reader, readers=readers)
+            replace(part, reader=reader, readers=readers, train_episodes=self.config.train_episodes)
             for part in self.taken
             for reader in range(readers)
         ]
@@ -113,6 +114,8 @@ class Source:
             selecting = _digest(selecting, drawn)
         if self.config.synthetic and self.config.varied:
             selecting = _digest(selecting, "varied")
+        if self.config.train_episodes:
+            selecting = _digest(selecting, "first", self.config.train_episodes)
         if self.config.random_headings:
             selecting = _digest(selecting, "random headings", self.config.seed)
         return Fingerprints(selecting, _digest(selecting, contents))

@@ -13,6 +13,7 @@ from worldstep.data.records.replay import chunked_by_cost
 from worldstep.data.utils.limits import MAX_TURN_CHARS, MAX_TURNS, at_most
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.forms import Form
+from worldstep.data.worlds.form.schema import FormField
 from worldstep.data.worlds.registry import FORM
 from worldstep.models.form import stored
 from worldstep.models.form.ontology import turns_of
@@ -31,13 +32,16 @@ _BAD_MEMORY = (
 class Tracker:
     """Fills in a form as a conversation goes on. Get one from `worldstep.load`.
 
-    A change whose confidence is below `min_confidence` is not made.
+    A change whose confidence is below `min_confidence` is not made. A form that breaks the schema
+    is refused, unless `strict` is off: a schema inferred from train may not fit other splits.
     """
 
     world = FORM
 
-    def __init__(self, export: str, *, min_confidence: float | None = None) -> None:
-        self.export = LoadedExport(export)
+    def __init__(
+        self, export: str, *, min_confidence: float | None = None, strict: bool = True
+    ) -> None:
+        self.export, self._strict = LoadedExport(export), strict
         self.card, self._ontology = self.export.card, stored.read_ontology(export)
         self.schema, self._min_confidence = self._ontology.schema, min_confidence or 0
 
@@ -92,7 +96,8 @@ class Tracker:
 
     def _checked_form(self, state: Mapping[str, Any]) -> Form:
         form = self.schema.conformed(state)
-        self.schema.check(form)
+        if self._strict:
+            self.schema.check(form)
         return form
 
     def _request(self, episode: Episode) -> tuple[Episode, Request]:
@@ -221,7 +226,7 @@ def _change(path: str, value: Any, row: Arrays, slot: int) -> Change:
     }
 
 
-def _obeys(field: Any, value: Any) -> bool:
+def _obeys(field: FormField, value: Any) -> bool:
     """The graph keeps to a schema's usual rules, and this holds a value to all of them."""
     try:
         if value is not None:

@@ -69,14 +69,14 @@ def compile(
 
 
 def reproduce(
-    table: Annotated[str, typer.Argument(help="scone, gscan, reascan or gscan-relations.")],
+    table: Annotated[str, typer.Argument(help="scone, gscan, reascan, gscan-relations or woz.")],
     data: Data = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Default: runs/TABLE-SCALE.")
     ] = None,
     scale: Annotated[Scale, typer.Option(help="The paper's needs an accelerator.")] = Scale.cpu,
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="Default: 1, or the paper's at its scale.")
+        int | None, typer.Option(min=1, help="Default: 1, 3 for woz, or the paper's at its scale.")
     ] = None,
     rows: Annotated[str, typer.Option(metavar="NAMES", help="Only these, with commas.")] = "",
     datasets: Annotated[str, typer.Option(metavar="NAMES", help="Only these, with commas.")] = "",

@@ -73,6 +73,7 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
     # fmt: off
     return [
         (" ".join(GENERATOR_KEYS), from_files, "with --data, every episode is read as it is"),
+        ("data.train_episodes", not from_files, "it needs --data; see data.train_limit"),
         ("data.train_limit", "data.train_limit" not in combined(config.origin),
             "data.shots needs all of train, unless both are set in the same place"),
         ("data.synthetic", data.synthetic and not from_files, "it adds to files, and needs --data"),

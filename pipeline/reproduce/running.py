@@ -18,7 +18,7 @@ from worldstep.pipeline.config.ignored_settings import warn_of_ignored
 from worldstep.pipeline.config.overrides import GENERATOR_KEYS
 from worldstep.pipeline.config.resolve import resolve
 from worldstep.pipeline.reproduce.tables import Scale, Table, TableRow
-from worldstep.pipeline.runners.start import execute
+from worldstep.pipeline.runners.start import default_data, execute
 
 _DONE = "reproduced.json"
 
@@ -65,13 +65,14 @@ def plan(
         papers_only = scale == "paper" or any(
             k.startswith(("model.", "contrast.")) for k in settings
         )
-        rows = [row.name for row in table.rows if row.own_scale is None or not papers_only]
+        papers = [row.name for row in table.rows if row.own_scale is None]
+        rows = papers if papers_only and papers else known["row"]
     paths = dict(_data_paths(table, data, datasets))
-    seeds = seeds or (table.paper_seeds if scale == "paper" else 1)
+    seeds = seeds or (table.paper_seeds if scale == "paper" else table.cpu_seeds)
     cells, ignored = [], []
     for seed, dataset, row in itertools.product(range(seeds), paths, table.rows):
         if row.name in rows and row.only in (None, dataset):
-            preset, own = _preset(table, row, dataset, scale, from_files=data is not None)
+            preset, own = _preset(table, row, dataset, scale, from_files=bool(paths[dataset]))
             if steps is not None:
                 own.pop("train.steps", None)
             flags = {"data.path": paths[dataset], "seed": seed, "train.steps": steps}
@@ -139,7 +140,7 @@ def _data_paths(
 ) -> Iterator[tuple[str, str | None]]:
     datasets = [name for name in table.datasets if name in (asked or table.datasets)]
     if data is None:
-        yield from ((dataset, None) for dataset in datasets)
+        yield from ((dataset, default_data(dataset)) for dataset in datasets)
         return
     inner = {
         dataset: path

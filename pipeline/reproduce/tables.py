@@ -10,6 +10,7 @@ from worldstep.components.evaluation.published import (
     RELATIONS_TABLE,
     SCONE_TABLE,
     SCONE_WORLDS,
+    WOZ_TABLE,
     Figure,
 )
 from worldstep.data.datasets.registry import DATASETS
@@ -45,6 +46,7 @@ class Table:
     columns: tuple[Column, ...]
     rows: tuple[TableRow, ...]
     paper_seeds: int
+    cpu_seeds: int = 1
     cpu_settings: Mapping[str, Any] = field(default_factory=dict)
     cpu_settings_for_files: Mapping[str, Any] = field(default_factory=dict)
     # For each dataset, the names that its folder may have within `--data`.
@@ -165,4 +167,23 @@ _SUCCESSORS = (
     _successor("reascan", REASCAN_LETTERS, REASCAN_TABLE),
     _successor("gscan-relations", RELATION_NUMERALS, RELATIONS_TABLE),
 )
-TABLES = {table.name: table for table in (_SCONE, _GSCAN, *_SUCCESSORS)}
+_WOZ = Table(
+    "woz",
+    "with every label, on test. The label budgets are those of Zhou et al. (2023)",
+    (Column("joint goal accuracy", "woz", ("test", "dev"), "acc_all"),),
+    (
+        *(
+            TableRow(name, None, (), {"supervision": name}, own_scale={})
+            for name in get_args(Supervision)
+        ),
+        *(
+            TableRow(f"all-{count}", None, (), {"data.train_episodes": count}, own_scale={})
+            for count in (25, 50, 100, 200)
+        ),
+    ),
+    paper_seeds=3,
+    cpu_seeds=3,
+    folders={"woz": DATASETS["woz"].folder_names},
+    others={system: (Figure(score),) for system, score in WOZ_TABLE.items()},
+)
+TABLES = {table.name: table for table in (_SCONE, _GSCAN, *_SUCCESSORS, _WOZ)}

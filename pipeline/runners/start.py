@@ -3,26 +3,29 @@
 import importlib.util
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from worldstep.components.run import run_folder
 from worldstep.components.run.config import RunConfig
 from worldstep.components.run.context import RunContext
 from worldstep.components.run.lock import locked
+from worldstep.data.datasets.in_memory import Examples, write_examples
 from worldstep.data.datasets.parts import DEV_FOLD_PERCENT
+from worldstep.data.datasets.registry import dataset_spec
 from worldstep.data.datasets.sources import Source
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.versioned_json import read_json
 from worldstep.models.runtime import limit_op_threads, prepare_environment
-from worldstep.pipeline.config.resolve import DEFAULT_PRESET, load_config
+from worldstep.pipeline.config.resolve import DEFAULT_PRESET, load_config, resolve
 from worldstep.pipeline.runners.faults import explaining_faults
 
 
 def run(
     preset: str | os.PathLike[str] = DEFAULT_PRESET,
     *,
-    data: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | Examples | None = None,
     schema: Any = None,
     world: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -35,7 +38,8 @@ def run(
 
     Args:
         preset: A built-in preset's name, a TOML file, or an earlier run's `config.json`.
-        data: A file or a folder of splits. By default, the preset's dataset is generated.
+        data: A file or a folder of splits. Or episodes or dicts, as one list or as a list for each
+            split. By default, the preset's dataset is generated or downloaded.
         schema: For a form: a JSON Schema, its file or a pydantic class. By default it is inferred.
         world: `module:Class`, for a world of your own.
         out: The run's folder. The default is `runs/PRESET`.
@@ -44,6 +48,10 @@ def run(
         settings: Values by dotted key, as `--set` gives them.
         tfx: If False, the stages are called directly even where TFX is installed.
     """
+    if not isinstance(data, str | os.PathLike | None):
+        flags = {"data.path": os.curdir, "world": world}
+        bare = resolve(os.fspath(preset), settings or {}, flags)[0]
+        data = write_examples(data, bare.get_world(), folder_for(bare, out))
     config = load_config(
         preset, settings, data=data, world=world, seed=seed, steps=steps, schema=schema
     )
@@ -54,7 +62,18 @@ def folder_for(config: RunConfig, out: str | os.PathLike[str] | None) -> str:
     return os.path.join("runs", config.preset) if out is None else os.fspath(out)
 
 
+def default_data(dataset: str) -> str | None:
+    """Returns the folder of a dataset that cannot be generated, which is downloaded if need be."""
+    if dataset_spec(dataset).generator:
+        return None
+    from worldstep.data.datasets.download import download
+
+    return download(dataset)
+
+
 def execute(config: RunConfig, out: str, tfx: bool) -> dict[str, Any]:
+    if not config.data.path and (path := default_data(config.dataset)):
+        config = replace(config, data=replace(config.data, path=path))
     prepare_environment()
     limit_op_threads(config.train.lanes)
     context = RunContext(config, out if files.is_remote(out) else os.path.abspath(out))
