@@ -169,8 +169,10 @@ def test_a_reply_that_drips_times_out_and_is_tried_again():
 
     with chat_server(lambda _: (200, drip())) as server:
         with pytest.raises(RequestFailed, match="timed out"):
-            asked(server.url, timeout=1, retries=1)
-        assert len(server.bodies) == 2
+            asked(server.url, timeout=0.3)
+        drips = [(200, drip())]
+        server.respond = lambda _: drips.pop() if drips else RIGHT
+        assert asked(server.url, timeout=0.5, retries=6).text == RIGHT
 
 
 def test_ctrl_c_ends_the_requests_to_a_hung_server(tmp_path):
