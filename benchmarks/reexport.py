@@ -43,5 +43,5 @@ def reexport(folder: str) -> None:
 
 if __name__ == "__main__":
     prepare_environment()
-    for name in sys.argv[1:] or shipped_models():
+    for name in sys.argv[1:] or shipped_models().keys() - {"woz"}:  # which ships no graph
         reexport(shipped_models()[name])

@@ -28,7 +28,7 @@ def unload():
 
 
 def test_the_models_with_cards_fit_in_twenty_five_megabytes():
-    assert list(shipped_models()) == NAMES
+    assert list(shipped_models()) == [*NAMES, "woz"]
     assert sum(path.stat().st_size for path in Path(FOLDER).rglob("*") if path.is_file()) < 25e6
     for name in NAMES:
         assert f"worldstep run {name}" in Path(FOLDER, name, "README.md").read_text()
