@@ -81,9 +81,9 @@ def _settle_world(fields: dict[str, Any], reading: Reading) -> None:
     later = fields["states"] if isinstance(fields.get("states"), list) else []
     states = [fields.get("state"), *later, fields.get("final_state")]
     texts = [state for state in states if isinstance(state, str)]
+    # Blank states that come with actions are Tangrams' empty row.
+    is_empty_row = fields.get("actions") and not any(text.strip(" ?") for text in texts)
     if any(isinstance(state, dict) for state in states) or not (texts or reading.world):
         reading.expect(FORM)
-    elif (
-        reading.world is None and is_only_text(texts) and not any(optional(fields, "actions", list))
-    ):
+    elif reading.world is None and is_only_text(texts) and not is_empty_row:
         reading.expect(TEXT)

@@ -113,7 +113,7 @@ def _describe(source: Source) -> None:
     if not source.taken:
         log.info("No --data was given, so this run uses generated %s data.", source.dataset)
         return
-    paths = [path for part in source.taken for path in part.paths]
+    paths = dict.fromkeys(path for part in source.taken for path in part.paths)
     log.info("Taking %s.", ", ".join(map(os.path.basename, paths)))
     if source.config.synthetic:
         log.info("Adding %s synthetic episodes to train.", f"{source.config.synthetic:,}")
