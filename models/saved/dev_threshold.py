@@ -25,7 +25,8 @@ def dev_episodes(world: BaseWorld, root: str) -> Iterator[Episode]:
     def spelled(packed: bytes) -> str:
         if not isinstance(world, World):
             return packed.decode()
-        return world.format(np.frombuffer(packed, np.uint8).reshape(-1, len(world.fields)))
+        values = np.frombuffer(packed, np.uint8).astype(np.int32)
+        return world.format(values.reshape(-1, len(world.fields)))
 
     for parsed in read_records(root, "dev", seed=0, endless=False):
         columns = (parsed[name].numpy() for name in ("instructions", "states", "labelled"))
