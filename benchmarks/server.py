@@ -1,10 +1,13 @@
-"""Times start-up and single requests against release 8df3866, and then loads `worldstep serve`.
+"""Loads `worldstep serve` with one client and with sixteen, and then soaks it.
 
-python benchmarks/server.py RELEASE_CHECKOUT [MINUTES]
+python benchmarks/server.py [--minutes 10]
+python benchmarks/server.py --forms woz CONVERSATIONS [--minutes 10]
 
-Use an idle Linux machine. The clients share its cores with the server.
+The first follows instructions with the shipped models. The second tracks the conversations of a
+file, a turn in each request. Use an idle Linux machine, as the clients share its cores.
 """
 
+import argparse
 import contextlib
 import http.client
 import json
@@ -13,150 +16,187 @@ import statistics
 import subprocess
 import sys
 import time
-from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from recording import save
 
-from worldstep import get_world
-from worldstep.data.datasets.registry import dataset_spec, generated
+import worldstep
+from worldstep.data.datasets.registry import generated
 from worldstep.data.generators.options import GeneratorOptions
 
-MODELS, LOADED = ("gscan", "alchemy", "scene", "tangrams"), "alchemy"
-CLIENTS, REPEATS, SHORT_SECONDS = 16, 3, 6
-SINGLE = """
-import json, sys, time, worldstep
-model = worldstep.load(sys.argv[1])
-for line in sys.stdin:
-    started = time.perf_counter()
-    model.follow(**json.loads(line))
-    print(1000 * (time.perf_counter() - started), flush=True)
-"""
+MODELS, SOAKED = ("gscan", "alchemy", "scene", "tangrams"), "alchemy"
+CLIENTS, EPISODES = 16, 100
+EARLY, LATE, TIMED_TURNS = 2, 200, 20
+
+Json = dict[str, Any]
 
 
-def rows_of(name: str, count: int) -> list[dict[str, Any]]:
-    episodes = generated(name, GeneratorOptions(1, 1, count)).episodes("dev", 0, count)
-    return [{"state": e.state, "instructions": e.instructions} for e in episodes]
+class Server(NamedTuple):
+    pid: int
+    port: int
+
+    @contextlib.contextmanager
+    def client(self, path: str) -> Iterator[Callable[[bytes], Json]]:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+
+            def ask(body: bytes) -> Json:
+                connection.request("POST", path, body)
+                return json.loads(connection.getresponse().read())
+
+            yield ask
+
+    def resident_mb(self) -> int:
+        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
 
 
-def python(checkout: Path, *arguments: str) -> subprocess.Popen:
-    environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen([sys.executable, *arguments], env=environment, text=True, **pipes)
+@contextlib.contextmanager
+def serving(*models: str) -> Iterator[Server]:
+    command = [sys.executable, "-m", "worldstep", "serve", *models, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            port = process.stdout.readline().strip().rstrip("/").rpartition(":")[2]
+            yield Server(process.pid, int(port))
+        finally:
+            process.terminate()
 
 
-def seconds(checkout: Path, *arguments: str) -> float:
-    started = time.perf_counter()
-    with python(checkout, *arguments) as process:
-        process.communicate()
-    if process.returncode:
-        raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - started
+def encoded(body: Json) -> bytes:
+    return json.dumps(body).encode()
 
 
-def against_release(name: str, checkouts: dict[str, Path]) -> dict[str, float]:
-    """The checkouts take turns, so that a slow spell of the machine slows them alike."""
-    said, times = get_world(dataset_spec(name).world).example_instructions[0], defaultdict(list)
-    for _ in range(REPEATS):
-        times["import_seconds"].append(seconds(checkouts["current"], "-c", "import tensorflow"))
-        for label, checkout in checkouts.items():
-            took = seconds(checkout, "-m", "worldstep", "follow", name, said)
-            times[f"{label}_follow_seconds"].append(took)
-    workers = {label: python(path, "-c", SINGLE, name) for label, path in checkouts.items()}
-    for row in rows_of(name, 51):
-        for label, worker in workers.items():
-            print(json.dumps(row), file=worker.stdin, flush=True)
-            times[f"{label}_warm_ms"].append(float(worker.stdout.readline()))
-    for worker in workers.values():
-        worker.communicate()
-    return {measure: round(statistics.median(values), 2) for measure, values in times.items()}
+def states_in(answer: Json) -> Any:
+    return answer["predictions"][0]["states"] if "predictions" in answer else answer.get("state")
 
 
 class Load:
-    """Clients that each send one episode, wait for the answer, and check it against the first."""
+    """Clients that each send a request, wait for the answer, and check it against a lone one's."""
 
-    def __init__(self, port: int, name: str) -> None:
-        self._port, self._path = port, f"/v1/models/{name}:predict"
-        self._bodies = [
-            json.dumps({"signature_name": "follow", "instances": [row]})
-            for row in rows_of(name, 100)
-        ]
-        with self._connection() as connection:
-            self._answers = [self._ask(connection, body) for body in self._bodies]
+    def __init__(self, server: Server, path: str, bodies: list[bytes]) -> None:
+        self._server, self._path = server, path
+        with server.client(path) as ask:
+            self._pairs = [(body, states_in(ask(body))) for body in bodies]
 
-    def run(self, clients: int, seconds: float) -> dict[str, float]:
+    def run(self, clients: int, seconds: float) -> Json:
         end = time.perf_counter() + seconds
 
         def client(number: int) -> list[tuple[float, bool]]:
-            pairs, done = list(zip(self._bodies, self._answers, strict=True)), []
-            with self._connection() as connection:
-                for body, expected in cycle(pairs[number:] + pairs[:number]):
+            first, done = number * len(self._pairs) // clients, []
+            with self._server.client(self._path) as ask:
+                for body, expected in islice(cycle(self._pairs), first, None):
                     if (started := time.perf_counter()) > end:
                         break
-                    answer = self._ask(connection, body)
-                    done.append(
-                        (time.perf_counter() - started, answer is None or answer != expected)
-                    )
+                    found = states_in(ask(body))
+                    done.append((time.perf_counter() - started, found is None or found != expected))
             return done
 
         with ThreadPoolExecutor(clients) as pool:
-            times, wrong = np.array(
-                [x for each in pool.map(client, range(clients)) for x in each]
-            ).T
+            results = [each for done in pool.map(client, range(clients)) for each in done]
+        times, wrong = np.array(results).T
         median, slow = np.round(1000 * np.quantile(times, [0.5, 0.99]), 1)
-        counts = {"requests": len(times), "failed_or_different": int(wrong.sum())}
-        return counts | {
-            "per_second": round(len(times) / seconds),
+        return {
+            "requests": len(times),
+            "failed_or_different": int(wrong.sum()),
+            "per_second": round(len(times) / seconds, 1),
             "median_ms": median,
             "p99_ms": slow,
         }
 
-    def _connection(self) -> Any:
-        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._port))
+    def by_clients(self, seconds: float) -> dict[int, Json]:
+        return {clients: self.run(clients, seconds) for clients in (1, CLIENTS)}
 
-    def _ask(self, connection: Any, body: str) -> list[str] | None:
-        connection.request("POST", self._path, body.encode())
-        answer = json.loads(connection.getresponse().read())
-        return answer["predictions"][0]["states"] if "predictions" in answer else None
-
-
-def resident_mb(pid: int) -> int:
-    return (
-        int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 10**6
-    )
+    def by_minute(self, minutes: int) -> list[Json]:
+        return [
+            self.run(CLIENTS, 60) | {"resident_mb": self._server.resident_mb()}
+            for _ in range(minutes)
+        ]
 
 
-def under_load(minutes: int) -> dict[str, Any]:
-    command = [sys.executable, "-m", "worldstep", "serve", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            port = int(server.stdout.readline().strip().rstrip("/").rpartition(":")[2])
-            loads = {name: Load(port, name) for name in MODELS}
-            by_clients = {
-                name: {clients: load.run(clients, SHORT_SECONDS) for clients in (1, CLIENTS)}
-                for name, load in loads.items()
-            }
-            by_minute = [
-                loads[LOADED].run(CLIENTS, 60) | {"resident_mb": resident_mb(server.pid)}
-                for _ in range(minutes)
-            ]
-        finally:
-            server.terminate()
-    return {"by_clients": by_clients, "soaked": LOADED, "by_minute": by_minute}
+def following(seconds: float, minutes: int) -> Json:
+    """A request is one episode."""
+
+    def bodies(name: str) -> list[bytes]:
+        episodes = generated(name, GeneratorOptions(1, 1, EPISODES)).episodes("dev", 0, EPISODES)
+        rows = [{"state": e.state, "instructions": e.instructions} for e in episodes]
+        return [encoded({"signature_name": "follow", "instances": [row]}) for row in rows]
+
+    with serving(*MODELS) as server:
+        loads = {n: Load(server, f"/v1/models/{n}:predict", bodies(n)) for n in MODELS}
+        return {
+            "by_clients": {name: load.by_clients(seconds) for name, load in loads.items()},
+            "soaked": SOAKED,
+            "by_minute": loads[SOAKED].by_minute(minutes),
+        }
 
 
-def main(release: str, minutes: str = "10") -> None:
-    checkouts = {"release": Path(release).resolve(), "current": Path(__file__).resolve().parents[1]}
-    found = {"against_release": {name: against_release(name, checkouts) for name in MODELS}}
-    print(found, flush=True)
-    found |= under_load(int(minutes))
-    save("server", ["python", "benchmarks/server.py", "RELEASE_CHECKOUT", minutes], found)
+def tracking(model: str, file: str, seconds: float, minutes: int) -> Json:
+    """A request is one turn, with the form and the memory that the turn before it gave."""
+    conversations = [
+        [
+            [{"role": "assistant", "content": assistant}, {"role": "user", "content": user}]
+            for assistant, user in zip(e.assistant or cycle([""]), e.instructions, strict=False)
+        ]
+        for e in islice(worldstep.read(file), EPISODES)
+    ]
+    path = f"/v1/track/{os.path.basename(os.path.abspath(model))}"
+    with serving(model) as server:
+        with server.client(path) as ask:
+            bodies = [body for turns in conversations for body in played(ask, turns)]
+            long = early_and_late(ask, [turn for turns in conversations for turn in turns])
+        load = Load(server, path, bodies)
+        return long | {"by_clients": load.by_clients(seconds), "by_minute": load.by_minute(minutes)}
+
+
+def played(ask: Callable[[bytes], Json], turns: list[list[Json]]) -> Iterator[bytes]:
+    answer: Json = {"state": {}, "memory": ""}
+    for messages in turns:
+        body = encoded({"state": answer["state"], "memory": answer["memory"], "messages": messages})
+        answer = ask(body)
+        yield body
+
+
+def early_and_late(ask: Callable[[bytes], Json], turns: list[list[Json]]) -> Json:
+    """Times the same words as an early turn and as a late one, in alternation."""
+    story = list(islice(cycle(turns), LATE))
+    bodies = list(played(ask, story))
+    whole = ask(encoded({"messages": [message for turn in story for message in turn]}))
+    times: dict[int, list[float]] = {EARLY: [], LATE: []}
+    for messages in turns[:TIMED_TURNS]:
+        for turn, taken in times.items():
+            body = encoded(json.loads(bodies[turn - 1]) | {"messages": messages})
+            started = time.perf_counter()
+            ask(body)["state"]
+            taken.append(1000 * (time.perf_counter() - started))
+    return {
+        "by_turn": {
+            turn: {"median_ms": round(statistics.median(taken), 1), "bytes": len(bodies[turn - 1])}
+            for turn, taken in times.items()
+        },
+        "replay_agrees": whole["state"] == ask(bodies[-1])["state"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--forms", nargs=2, metavar=("MODEL", "CONVERSATIONS"))
+    parser.add_argument("--seconds", type=float, default=20, help="of each short load")
+    parser.add_argument("--minutes", type=int, default=10, help="of the soak")
+    asked = parser.parse_args()
+    command = ["python", "benchmarks/server.py", f"--seconds {asked.seconds:g}"]
+    command.append(f"--minutes {asked.minutes}")
+    if asked.forms:
+        command += ["--forms", *map(os.path.basename, asked.forms)]
+        name, found = "server-forms", tracking(*asked.forms, asked.seconds, asked.minutes)
+    else:
+        name, found = "server", following(asked.seconds, asked.minutes)
+    save(name, command, found)
     print(json.dumps(found, indent=2))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
