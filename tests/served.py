@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+import worldstep
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
@@ -52,3 +54,12 @@ def page_in(browser, **options):
 def browser_page():
     with chromium() as browser, page_in(browser) as page:
         yield page
+
+
+def downloaded(page, folder):
+    """Returns the episode that the playground downloads, which is kept as played.jsonl."""
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(folder / "played.jsonl")
+    (episode,) = worldstep.read(folder / "played.jsonl")
+    return episode

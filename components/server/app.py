@@ -14,7 +14,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 import worldstep
-from worldstep.components.server import playground, rest
+from worldstep.components.server import playground, rest, tracking
 from worldstep.components.server.bodies import WholeBodies
 from worldstep.components.server.errors import ServerError, response_to
 from worldstep.components.server.versions import ServedModel
@@ -43,6 +43,7 @@ def make_app(models: Sequence[ServedModel]) -> FastAPI:
                 f"{other.folder} and {model.folder} would both be named {model.name!r}"
             )
     app.include_router(rest.router)
+    app.include_router(tracking.router)
     app.include_router(playground.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(WholeBodies)

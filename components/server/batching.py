@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,14 +21,16 @@ SMALL_COST = 64  # A request above this waits in another queue, so that it holds
 _BATCH_COST = 512
 _LINGER_SHARE, _LONGEST_LINGER = 0.3, 0.02  # of the last batch's time, and in seconds
 
-Run = Callable[[Arrays], Arrays]
+Asked = TypeVar("Asked")
+Answer = TypeVar("Answer")
+Run = Callable[[list[Asked]], Sequence[Answer | Exception]]  # answers a batch, in order
 
 
 class _Request(NamedTuple):
-    run: Run  # Only requests with the same one are batched together.
-    inputs: Arrays
+    run: Run[Any, Any]  # Only requests with the same one are batched together.
+    inputs: Any
     cost: int
-    answer: asyncio.Future[Arrays]
+    answer: asyncio.Future[Any]
 
 
 class Batcher:
@@ -40,8 +43,8 @@ class Batcher:
         self._working: asyncio.Task[None] | None = None
         self._clients, self._linger = 1, 0.0
 
-    async def submit(self, run: Run, inputs: Arrays, cost: int) -> Arrays:
-        """Returns `run(inputs)`, or raises `Unavailable` at once if the queue is full."""
+    async def submit(self, run: Run[Asked, Answer], inputs: Asked, cost: int) -> Answer:
+        """Returns `run`'s answer, or raises `Unavailable` at once if the queue is full."""
         queued = cost + sum(request.cost for request in self._waiting)
         if len(self._waiting) >= MAX_QUEUED_REQUESTS or queued > MAX_QUEUED_COST:
             raise Unavailable("the model's queue is full; try again shortly")
@@ -51,7 +54,7 @@ class Batcher:
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
         try:
-            result: Arrays = await answer
+            result: Answer = await answer
         except asyncio.CancelledError:  # Its client has gone.
             self._waiting = deque(each for each in self._waiting if each.answer is not answer)
             raise
@@ -87,16 +90,16 @@ class Batcher:
         batch, others = [self._waiting.popleft()], deque[_Request]()
         cost = batch[0].cost
         for request in self._waiting:
-            fits = request.run is batch[0].run and cost + request.cost <= _BATCH_COST
+            fits = request.run == batch[0].run and cost + request.cost <= _BATCH_COST
             (batch if fits else others).append(request)
             cost += request.cost * fits
         self._waiting = others
         return batch
 
 
-def _outcomes(batch: list[_Request]) -> list[Arrays | Exception]:
+def _outcomes(batch: list[_Request]) -> Sequence[Any]:
     try:
-        return list(_together(batch))
+        return batch[0].run([request.inputs for request in batch])
     except Exception as error:
         if len(batch) == 1:
             return [error]
@@ -104,18 +107,23 @@ def _outcomes(batch: list[_Request]) -> list[Arrays | Exception]:
     return [outcome for request in batch for outcome in _outcomes([request])]
 
 
-def _together(batch: list[_Request]) -> list[Arrays]:
-    shapes = [max((x.shape for x in request.inputs.values()), key=len) for request in batch]
+def stacked(signature: Callable[[Arrays], Arrays]) -> Run[Arrays, Arrays]:
+    """Runs a signature once on the rows of all the requests."""
+    return partial(_together, signature)
+
+
+def _together(signature: Callable[[Arrays], Arrays], batch: list[Arrays]) -> list[Arrays]:
+    shapes = [max((x.shape for x in inputs.values()), key=len) for inputs in batch]
     spans = list(pairwise([0, *accumulate(shape[0] for shape in shapes)]))
     turns = max(shape[-1] for shape in shapes)
     joined = {}
-    for name, first in batch[0].inputs.items():
-        # The second axis is of turns, where a blank is padding.
+    for name, first in batch[0].items():
+        # The second axis is of turns, where a blank is padding, or of a form's slots.
         joined[name] = np.full((spans[-1][1], turns)[: first.ndim], b"", object)
-        for request, (start, _) in zip(batch, spans, strict=True):
-            own = request.inputs[name]
+        for inputs, (start, _) in zip(batch, spans, strict=True):
+            own = inputs[name]
             joined[name][start:][tuple(map(slice, own.shape))] = own
-    outputs = batch[0].run(joined)
+    outputs = signature(joined)
     return [
         {n: x[start:stop, : shape[-1]] if x.ndim > 1 else x[start:stop] for n, x in outputs.items()}
         for (start, stop), shape in zip(spans, shapes, strict=True)

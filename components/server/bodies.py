@@ -23,6 +23,13 @@ def read_json(body: bytes) -> Any:
         raise InputError(f"JSON Parse error: {error}") from None
 
 
+def json_body(examples: dict[str, Any]) -> dict[str, Any]:
+    """Describes a body that is read by hand, so that it may be JSON under any content type."""
+    named = {name: {"value": example} for name, example in examples.items()}
+    content = {"application/json": {"schema": {"type": "object"}, "examples": named}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 class WholeBodies:
     """Middleware that gives a route its body whole, unpacked and within the limit."""
 

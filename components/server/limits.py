@@ -1,6 +1,6 @@
 """How much one request may ask of the server, so that it cannot hold up the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 
 from worldstep.data.utils.limits import at_most
 from worldstep.data.worlds.layout import MAX_GRID_SIDE
@@ -17,12 +17,16 @@ MAX_QUEUED_REQUESTS = 256
 
 _CELLS_IN_A_TURN = 64
 _BYTES_IN_A_TURN = 200
+_TURNS_IN_A_RERUN = 16
 
 
 def cost_of(
-    states: Sequence[bytes], instructions: Sequence[Sequence[bytes]], abstains: bool = False
+    states: Sequence[bytes], instructions: Sequence[Sequence[bytes]], reruns: bool = False
 ) -> int:
-    """Returns the work that some rows ask for, in ordinary turns, or raises `InputError`."""
+    """Returns the work that some rows ask for, in ordinary turns, or raises `InputError`.
+
+    With `reruns`, a turn that is below a threshold makes the model run its row again.
+    """
     at_most(MAX_ROWS, len(states), "the request has {} rows")
     cost = 0
     for state, said in zip(states, instructions, strict=True):
@@ -33,9 +37,19 @@ def cost_of(
         cells = 1 if cells > MAX_GRID_SIDE**2 else cells  # The model refuses that at no cost.
         size = 1 + cells // _CELLS_IN_A_TURN + longest // _BYTES_IN_A_TURN
         turns = max(1, sum(map(bool, said)))
-        cost += size * (turns * (turns + 1) // 2 if abstains else turns)  # It may be run again.
-    counted = (
-        "the request comes to {} turns, where large grids and long instructions count as several"
-    )
+        cost += size * turns * (max(1, turns // _TURNS_IN_A_RERUN) if reruns else 1)
+    return _within_limit(cost)
+
+
+def tracking_cost(assistant: Iterable[Sequence[Sized]], user: Sequence[Sequence[Sized]]) -> int:
+    """Does the same for conversations about a form. The tracker limits the length of each text."""
+    at_most(MAX_ROWS, len(user), "the request has {} rows")
+    at_most(MAX_ROW_TURNS, max(map(len, user)), "a conversation has {} turns in one request")
+    length = sum(len(text) for texts in (*assistant, *user) for text in texts)
+    return _within_limit(sum(max(1, len(row)) for row in user) + length // _BYTES_IN_A_TURN)
+
+
+def _within_limit(cost: int) -> int:
+    counted = "the request comes to {} turns, where large grids and long texts count as several"
     at_most(MAX_COST, cost, counted)
     return cost

@@ -6,34 +6,20 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from worldstep.components.server import tensors
+from worldstep.components.server.bodies import json_body
 from worldstep.components.server.errors import NotFound
 from worldstep.components.server.versions import ServedModel
 
 router = APIRouter(prefix="/v1/models", tags=["TensorFlow Serving's API"])
 
 _STATE, _SAID = "1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy", ["pour the green one into the last beaker"]
-_EXAMPLES: dict[str, dict[str, Any]] = {
-    "rows": {"instances": [{"state": _STATE, "instructions": _SAID}]},
-    "columns": {"inputs": {"state": [_STATE], "instructions": [_SAID]}},
-}
-# The body is read by hand, since TensorFlow Serving takes JSON under any content type.
-_PREDICT_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {
-                "schema": {"type": "object"},
-                "examples": {
-                    form: {
-                        "summary": f"alchemy, in {form}",
-                        "value": {"signature_name": "follow"} | body,
-                    }
-                    for form, body in _EXAMPLES.items()
-                },
-            }
-        },
+_FOLLOW: dict[str, Any] = {"signature_name": "follow"}
+_PREDICT_BODY = json_body(
+    {
+        "alchemy, in rows": _FOLLOW | {"instances": [{"state": _STATE, "instructions": _SAID}]},
+        "alchemy, in columns": _FOLLOW | {"inputs": {"state": [_STATE], "instructions": [_SAID]}},
     }
-}
+)
 
 
 def served(request: Request, name: str) -> ServedModel:
@@ -50,7 +36,7 @@ async def predict(request: Request, name: str, version: int | None = None) -> Re
     model, body = served(request, name), await request.body()
     loaded = await model.version(version)
     asked = tensors.read_request(body, loaded)
-    outputs = await model.run(loaded.runs[asked.signature], asked.inputs, asked.cost)
+    outputs = await model.run(asked.run, asked.inputs, asked.cost)
     return Response(tensors.write_response(outputs, asked.by_row), media_type="application/json")
 
 

@@ -8,60 +8,64 @@ import numpy as np
 import orjson
 
 from worldstep.components.run.exports import GRAPH
+from worldstep.components.server.batching import Run
 from worldstep.components.server.bodies import read_json
-from worldstep.components.server.limits import MAX_ROWS, cost_of
-from worldstep.components.server.versions import DEFAULT_SIGNATURE, Version
+from worldstep.components.server.limits import MAX_ROWS
+from worldstep.components.server.servables import DEFAULT_SIGNATURE, Servable, Shapes, text_hint
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import at_most
 from worldstep.models.saved.loaded import Arrays
 
-_FOLLOW_RANKS, _DEFAULT_RANKS = {"state": 1, "instructions": 2}, {"examples": 1}
-_HINT = f'. To send text, add "signature_name": "follow"; {DEFAULT_SIGNATURE} takes tf.Examples'
-
 
 class PredictRequest(NamedTuple):
-    signature: str
+    run: Run[Arrays, Arrays]
     inputs: Arrays
     by_row: bool
     cost: int
 
 
-def read_request(body: bytes, version: Version) -> PredictRequest:
+def read_request(body: bytes, servable: Servable) -> PredictRequest:
     """Raises `InputError` for whatever TensorFlow Serving would refuse, or is past a limit."""
     request = read_json(body)
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError("the body must be an object with either 'instances' or 'inputs'")
     signature = request.get("signature_name", "")
     signature = DEFAULT_SIGNATURE if signature == "" else signature
-    if not isinstance(signature, str) or signature not in version.runs:
-        known = ", ".join(sorted(version.runs))
+    if not isinstance(signature, str) or signature not in servable.signatures:
+        known = ", ".join(sorted(servable.signatures))
         raise InputError(f"Serving signature name: {excerpt(signature)} not found; it has {known}")
 
-    ranks, by_row = (
-        _DEFAULT_RANKS if signature == DEFAULT_SIGNATURE else _FOLLOW_RANKS,
-        "instances" in request,
-    )
-    if by_row:
+    run, shapes, cost = servable.signatures[signature]
+    hint = text_hint(servable.text_signature) if signature == DEFAULT_SIGNATURE else ""
+    if not shapes and request.get("inputs") != {}:
+        raise InputError(f'{signature} has no inputs, so send "inputs": {{}}')
+    if by_row := "instances" in request:
         if not isinstance(request["instances"], list):
             raise InputError("'instances' must be a list")
         at_most(MAX_ROWS, len(request["instances"]), "the request has {} rows")
-        rows = [_named(row, ranks) for row in request["instances"]]
-        columns = {name: [row[name] for row in rows] for name in ranks}
+        rows = [_named(row, shapes, hint) for row in request["instances"]]
+        columns = {name: [row[name] for row in rows] for name in shapes}
     else:
-        columns = _named(request["inputs"], ranks)
-    inputs = {name: _tensor(name, columns[name], rank) for name, rank in ranks.items()}
+        columns = _named(request["inputs"], shapes, hint)
+    inputs = {name: _tensor(name, columns[name], shape) for name, shape in shapes.items()}
     if len({len(values) for values in inputs.values()}) > 1:
-        raise InputError("state and instructions must have the same number of rows")
-    states, said = _of_examples(inputs["examples"]) if "examples" in inputs else inputs.values()
-    abstains = version.abstains and signature != DEFAULT_SIGNATURE
-    return PredictRequest(signature, inputs, by_row, cost_of(states, said, abstains))
+        raise InputError(f"{' and '.join(shapes)} must have the same number of rows")
+    return PredictRequest(run, inputs, by_row, cost(inputs))
 
 
 def write_response(outputs: Arrays, by_row: bool) -> bytes:
+    """A lone output goes without its name."""
     columns = {name: values.tolist() for name, values in outputs.items()}
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    document = {"predictions": list(rows)} if by_row else {"outputs": columns}
+    if len(columns) == 1:
+        [found] = columns.values()
+    elif by_row:
+        found = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+    else:
+        found = columns
+    document = {"predictions" if by_row else "outputs": found}
     return orjson.dumps(document, default=lambda text: text.decode(errors="replace"))
 
 
@@ -95,33 +99,31 @@ def signature_defs(export: str) -> dict[str, Any]:
     }
 
 
-def _named(value: Any, ranks: dict[str, int]) -> dict[str, Any]:
+def _named(value: Any, shapes: Shapes, hint: str) -> dict[str, Any]:
     """A signature with one input may be given its value without the name."""
-    if len(ranks) == 1 and (not isinstance(value, dict) or "b64" in value):
-        return dict.fromkeys(ranks, value)
-    if not isinstance(value, dict) or value.keys() != ranks.keys():
+    if len(shapes) == 1 and (not isinstance(value, dict) or "b64" in value):
+        return dict.fromkeys(shapes, value)
+    if not isinstance(value, dict) or value.keys() != shapes.keys():
         given = list(value) if isinstance(value, dict) else value
-        hint = _HINT if len(ranks) == 1 else ""
         raise InputError(
-            f"the inputs must be named {' and '.join(ranks)}, not {excerpt(given)}{hint}"
+            f"the inputs must be named {' and '.join(shapes)}, not {excerpt(given)}{hint}"
         )
     return value
 
 
-def _tensor(name: str, value: Any, rank: int) -> Any:
-    rows = value if rank == 2 else [value]
+def _tensor(name: str, value: Any, shape: tuple[int | None, ...]) -> Any:
+    rows = value if shape else [value]
     if not (isinstance(rows, list) and all(isinstance(row, list) for row in rows)):
-        raise InputError(f"{name} must be {'a list' if rank == 1 else 'a list for each row'}")
+        raise InputError(f"{name} must be {'a list for each row' if shape else 'a list'}")
     if not value:
         raise InputError("the request has no rows")
-    if len({len(row) for row in rows}) > 1:
-        raise InputError(
-            f'every row of {name} must have the same length; pad the short ones with ""'
-        )
-    tensor = np.empty((len(rows), len(rows[0])), object)
+    if len(lengths := {*map(len, rows), *filter(None, shape)}) > 1:
+        length = f"a length of {shape[0]}" if shape[0] else "the same length"
+        raise InputError(f'every row of {name} must have {length}; pad the short ones with ""')
+    tensor = np.empty((len(rows), *lengths), object)
     for at, row in enumerate(rows):
         tensor[at] = [_text(name, item) for item in row]
-    return tensor if rank == 2 else tensor[0]
+    return tensor if shape else tensor[0]
 
 
 def _text(name: str, value: Any) -> bytes:
@@ -133,21 +135,3 @@ def _text(name: str, value: Any) -> bytes:
         return base64.b64decode(value["b64"], validate=True)
     except (TypeError, ValueError):
         raise InputError(f"{name} holds a 'b64' that is not Base64") from None
-
-
-def _of_examples(examples: Any) -> tuple[list[bytes], list[list[bytes]]]:
-    from google.protobuf.message import DecodeError
-    from tensorflow.core.example.example_pb2 import Example
-
-    at_most(MAX_ROWS, len(examples), "the request has {} rows")
-    try:
-        features = [Example.FromString(example).features.feature for example in examples]
-    except DecodeError:
-        raise InputError(f"an example is not a serialized tf.Example{_HINT}") from None
-    for name in _FOLLOW_RANKS:
-        if any(each[name].WhichOneof("kind") not in (None, "bytes_list") for each in features):
-            raise InputError(f"an example's {name} must be a bytes_list")
-    return (
-        [b"".join(each["state"].bytes_list.value) for each in features],
-        [list(each["instructions"].bytes_list.value) for each in features],
-    )

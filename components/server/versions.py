@@ -2,51 +2,18 @@
 
 import asyncio
 import os
-from functools import cached_property, partial
 
-import numpy as np
-
-from worldstep.components.run.exports import GRAPH, export_files, verify_checksums
-from worldstep.components.run.run_folder import SERVING
-from worldstep.components.server.batching import SMALL_COST, Batcher, Run
+from worldstep.components.run.exports import GRAPH, export_files
+from worldstep.components.run.run_folder import MODEL, SERVING
+from worldstep.components.server.batching import SMALL_COST, Answer, Asked, Batcher, Run
 from worldstep.components.server.errors import NotFound, Unavailable
+from worldstep.components.server.servables import Servable, load_servable
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
-from worldstep.data.worlds.base import BaseWorld
-from worldstep.data.worlds.registry import get_world
-from worldstep.models.saved.card import find_export
-from worldstep.models.saved.loaded import Arrays, LoadedExport, follow_inputs
+from worldstep.models.form.shipped import assembled
+from worldstep.models.saved.card import card_path, find_export
 from worldstep.models.saved.shipped import shipped_models
-from worldstep.models.saved.unknown_words import Vocabulary
-
-DEFAULT_SIGNATURE = "serving_default"
-
-
-class Version:
-    """An export that has been verified, loaded and tried."""
-
-    def __init__(self, number: int, folder: str, min_confidence: float | None) -> None:
-        verify_checksums(folder)
-        self.number, self.export = number, LoadedExport(folder)
-        self.vocabulary = Vocabulary(self.export.card.words)
-        follow = partial(self.export.follow, min_confidence=min_confidence)
-        self.runs: dict[str, Run] = {
-            "follow": follow,
-            "follow_greedy": partial(follow, greedy=True),
-            DEFAULT_SIGNATURE: partial(self.export.run, DEFAULT_SIGNATURE),
-        }
-        self.abstains = self.export.threshold(min_confidence) > 0  # A row may be run again.
-
-    def warm_up(self) -> None:
-        """TensorFlow optimises a signature when it is first called, which takes seconds."""
-        examples, texts = {"examples": np.array([b""], object)}, follow_inputs([""], [[""]])
-        for name, run in self.runs.items():
-            run(examples if name == DEFAULT_SIGNATURE else texts)
-
-    @cached_property
-    def world(self) -> BaseWorld:
-        return get_world(self.export.card.world)
 
 
 class ServedModel:
@@ -55,41 +22,50 @@ class ServedModel:
     def __init__(self, model: str, min_confidence: float | None = None) -> None:
         self.min_confidence, self.folder = min_confidence, model
         self.failed: dict[int, str] = {}  # why each newer version does not load
-        self._current: Version | None = None
+        self._current: Servable | None = None
         self._tried: dict[int, object] = {}  # the state of a failed version's files
-        self._loading = asyncio.Lock()
+        self._loading: asyncio.Future[None] | None = None
         self._batchers = Batcher(), Batcher()
         self.name = os.path.basename(os.path.abspath(model))
+        shipped = shipped_models()
         if not self._pushed():
-            export = find_export(model)
-            self.folder = export if export in shipped_models().values() else model
+            # A shipped model is not looked into yet, as a tracker's first use needs the network.
+            is_name = model in shipped and not _holds_export(model)
+            self.folder = shipped[model] if is_name else model
+            find_export(self.folder)
 
     @property
     def is_loaded(self) -> bool:
         return self._current is not None
 
-    async def version(self, number: int | None = None) -> Version:
+    async def version(self, number: int | None = None) -> Servable:
         """Returns the version that is being served, and loads it if this is the first use."""
         if self._current is None:
-            await asyncio.shield(self.refresh())  # The loading goes on if this client goes.
+            try:
+                await self.refresh()
+            except InputError as error:
+                raise Unavailable(str(error)) from None
         if self._current is None:
             raise Unavailable("; ".join(self.failed.values()))
         if number not in (None, self._current.number):
             raise NotFound(f"Servable not found for request: Specific({self.name}, {number})")
         return self._current
 
-    async def run(self, run: Run, inputs: Arrays, cost: int) -> Arrays:
+    async def run(self, run: Run[Asked, Answer], inputs: Asked, cost: int) -> Answer:
         return await self._batchers[cost > SMALL_COST].submit(run, inputs, cost)
 
     async def refresh(self) -> None:
-        async with self._loading:
+        """Those who ask meanwhile share one attempt, which goes on even if they all leave."""
+        if self._loading is None or self._loading.done():
             # On first use, someone is waiting, and needs only one of the signatures.
-            await asyncio.to_thread(self.load_newest, warm_up=self.is_loaded)
+            loading = asyncio.to_thread(self.load_newest, warm_up=self.is_loaded)
+            self._loading = asyncio.ensure_future(loading)
+        await asyncio.shield(self._loading)
 
     def load_newest(self, warm_up: bool = True) -> None:
         """Changes to the newest version that loads. Requests in flight keep theirs."""
         current = self._current
-        found = self._pushed() or ({} if current else {1: find_export(self.folder)})
+        found = self._pushed() or ({} if current else {1: self._lone_export()})
         self.failed = {number: cause for number, cause in self.failed.items() if number in found}
         for number, folder in sorted(found.items(), reverse=True):
             if current and number == current.number:
@@ -98,7 +74,7 @@ class ServedModel:
             if self._tried.get(number) == (stamp := _stamp(folder)) and number in self.failed:
                 continue
             try:
-                version = Version(number, folder, self.min_confidence)
+                version = load_servable(number, folder, self.min_confidence)
                 if warm_up:
                     version.warm_up()
             except Exception as error:  # Whatever is wrong with it, the old one goes on serving.
@@ -118,6 +94,10 @@ class ServedModel:
         if self._current is None:
             raise InputError("; ".join(self.failed.values()))
 
+    def _lone_export(self) -> str:
+        is_shipped = self.folder in shipped_models().values()
+        return assembled(self.folder) if is_shipped else find_export(self.folder)
+
     def _pushed(self) -> dict[int, str]:
         for base in (os.path.join(self.folder, SERVING), self.folder):
             names = files.names_in(base) if files.is_folder(base) else []
@@ -125,6 +105,10 @@ class ServedModel:
             if found := {n: at for n, at in found.items() if files.exists(os.path.join(at, GRAPH))}:
                 return found
         return {}
+
+
+def _holds_export(folder: str) -> bool:
+    return any(files.exists(card_path(at)) for at in (folder, os.path.join(folder, MODEL)))
 
 
 def _stamp(folder: str) -> object:

@@ -30,6 +30,7 @@ class Start(NamedTuple):
 
     state: str
     examples: Sequence[str]
+    assistant: Sequence[str] = ()  # what is said before each, in a conversation
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,20 @@ DATASETS = {
         schema=bookings.SCHEMA,
     ),
     "woz": DatasetSpec(
-        world="form", generator=None, options=(), folder_names=("woz",), offers=OFFERS["woz"]
+        world="form",
+        generator=None,
+        options=(),
+        folder_names=("woz",),
+        offers=OFFERS["woz"],
+        start=Start(
+            "{}",
+            (
+                "I'm after a cheap place for dinner",
+                "Thai, somewhere in the north",
+                "Then make it Italian instead",
+            ),
+            ("", "What kind of food, and where?", "I have no cheap Thai in the north."),
+        ),
     ),
     "multiwoz": DatasetSpec(
         world="form",

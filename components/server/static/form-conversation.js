@@ -41,19 +41,20 @@ export class FormConversation extends Conversation {
   async answer({ speaker, said, fix }) {
     const path = `v1/track/${encodeURIComponent(this.model)}`, { state, memory, confidence } = this.last;
     if (!fix) return call(path, { state, memory, messages: [{ role: speaker, content: said }] });
-    const edited = withValue(state, this.#keysOf(fix.field), fix.value) ?? {};
-    const checked = await call(path, { state: edited, messages: [] });
-    return { ...checked, memory, confidence, changes: [{ ...fix, isFix: true }] };
+    const keys = this.#keysOf(fix.field);
+    const checked = await call(path, { state: withValue(state, keys, fix.value), messages: [] });
+    return { ...checked, memory, confidence, changes: [{ field: fix.field, value: valueIn(checked.state, keys), isFix: true }] };
   }
 
   // Sets a field of the form as it stands after `count` turns, and plays the later ones again.
   async correct(count, fix) {
     const since = this.turns.slice(0, count).findLastIndex(isUsers) + 1, earlier = this.upTo(since);
     const others = this.turns.slice(since, count).filter((turn) => turn.asked.fix?.field !== fix.field);
-    // A fix that says what the model itself wrote is no correction, so it is not kept.
-    const agrees = JSON.stringify(valueIn(earlier.last.state, this.#keysOf(fix.field))) === JSON.stringify(fix.value);
     const asked = (turns) => turns.map((turn) => turn.asked);
-    return earlier.play(...asked(others), ...agrees ? [] : [{ fix }], ...asked(this.turns.slice(count)));
+    const unfixed = await earlier.play(...asked(others)), fixed = await unfixed.play({ fix });
+    // A fix that says what the model itself wrote is no correction, so it is not kept.
+    const [own, given] = [unfixed, fixed].map(({ last }) => JSON.stringify(valueIn(last.state, this.#keysOf(fix.field))));
+    return (own === given ? unfixed : fixed).play(...asked(this.turns.slice(count)));
   }
 
   #keysOf(path) {

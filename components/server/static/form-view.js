@@ -6,10 +6,10 @@ import { valueIn } from "./form-conversation.js";
 const UNSURE = 0.8;  // A change below this confidence is drawn as doubtful.
 
 // The server counts characters, where JavaScript's own indices count UTF-16 units.
-function around(text, { start, end }) {
-  const characters = [...text];
-  return [[0, start], [start, end], [end]].map((range) => characters.slice(...range).join(""));
-}
+const between = (text, start, end) => [...text].slice(start, end).join("");
+
+// A list has a change for each item, and each holds the whole list.
+const distinct = (changes) => [...new Set(changes.map(({ field, value, isFix }) => `${field} → ${written(value)}${isFix ? " (corrected)" : ""}`))];
 
 export class FormView {
   #change; #shown; #rows = []; #bubbles = []; #picked = null; #pointed = null;
@@ -36,9 +36,10 @@ export class FormView {
     if (!keepsPlace || (grew && !conversation.last.asked.fix)) part("chat").scrollTop = part("chat").scrollHeight;
   }
 
-  static summary({ asked, changes }) {
+  static summary({ asked, changes, withheld }) {
     if (asked.speaker === "assistant") return "The form changes when the user answers.";
-    return changes.length ? `Changed ${changes.map(({ field, value }) => `${field} to ${written(value)}`).join("; ")}.` : "Nothing changed.";
+    const doubts = withheld ? ` Not sure enough of ${distinct(withheld).join("; ")}.` : "";
+    return (changes.length ? `Changed ${distinct(changes).join("; ")}.` : "Nothing changed.") + doubts;
   }
 
   #drawChat() {
@@ -57,8 +58,8 @@ export class FormView {
       };
       const pair = { assistant: bubble("assistant", "p", assistant), user: bubble("user", "button", user, pick) };
       const changes = element("p", "changes");
-      for (const { field, value, isFix } of turns.slice(at, end).flatMap((turn) => turn.changes)) {
-        changes.append(element("span", isFix ? "fixed" : "", `${field} → ${written(value)}${isFix ? " (corrected)" : ""}`));
+      for (const { asked, changes: made } of turns.slice(at, end)) {
+        changes.append(...distinct(made).map((text) => element("span", asked.fix ? "fixed" : "", text)));
       }
       pair.user.after(changes);
       return pair;
@@ -72,30 +73,30 @@ export class FormView {
   #pick(index) {
     const { followed, turns } = this.#shown, picked = followed.at(index ?? -1);
     const until = this.#shown.upTo(picked?.end ?? turns.length), { state, missing, confidence } = until.last;
-    const changes = until.turns.flatMap((turn, at) => turn.changes.map((change) => ({ ...change, isNew: at >= (picked?.at ?? 0) })));
     this.#picked = index;
     this.#bubbles.forEach(({ user }, at) => user.parentElement.classList.toggle("now", at === index));
     part("form-title").textContent = index === null ? "The form" : `The form after turn ${index + 1}`;
     part("latest").hidden = index === null;
     part("form-confidence").textContent = picked ? `confidence ${confidence.toFixed(2)}` : "";
     for (const row of this.#rows) {
-      const value = valueIn(state, row.field.keys), change = changes.findLast(({ field }) => field === row.field.path);
+      const value = valueIn(state, row.field.keys), isOwn = ({ field }) => field === row.field.path;
+      const at = until.turns.findLastIndex((turn) => turn.changes.some(isOwn)), changes = turns[at]?.changes.filter(isOwn) ?? [];
       // What the user is typing in one field must outlive the answer about another.
       if (JSON.stringify(value) !== JSON.stringify(row.value)) write(row.control, value);
-      Object.assign(row, { value, evidence: change?.evidence });
-      const isMissing = missing.includes(row.field.path);
-      row.note.textContent = [isMissing && "Still needed", change && this.#source(change)].filter(Boolean).join(" · ");
+      Object.assign(row, { value, evidence: changes.map((change) => change.evidence).filter((each) => this.#bubbleOf(each)) });
+      const isMissing = missing.includes(row.field.path), sure = Math.min(...changes.map((change) => change.confidence));
+      const source = at < 0 ? "" : turns[at].asked.fix ? "Set by you" : `${this.#quoted(row)}confidence ${sure.toFixed(2)}`;
+      row.note.textContent = [isMissing && "Still needed", source].filter(Boolean).join(" · ");
       row.item.classList.toggle("missing", isMissing);
-      row.item.classList.toggle("changed", Boolean(change?.isNew));
-      row.item.classList.toggle("unsure", change?.confidence < UNSURE);
+      row.item.classList.toggle("changed", at >= (picked?.at ?? 0));
+      row.item.classList.toggle("unsure", sure < UNSURE);
     }
     this.#mark(this.#pointed);
   }
 
-  #source({ isFix, confidence, evidence }) {
-    if (isFix) return "Set by you";
-    const bubble = this.#bubbleOf(evidence), sure = `confidence ${confidence.toFixed(2)}`;
-    return bubble ? `from “${around(bubble.textContent, evidence)[1]}”, ${sure}` : sure;
+  #quoted({ evidence }) {
+    const words = evidence.map((each) => `“${between(this.#bubbleOf(each).textContent, each.start, each.end)}”`);
+    return words.length ? `from ${words.join(", ")}, ` : "";
   }
 
   #bubbleOf(evidence) {
@@ -104,14 +105,16 @@ export class FormView {
 
   // Marks the words that a row's value came from, and no others.
   #mark(row) {
-    const chat = part("chat"), marked = chat.querySelector("mark")?.parentElement, bubble = this.#bubbleOf(row?.evidence);
+    const chat = part("chat");
     this.#pointed = row;
-    marked?.replaceChildren(marked.textContent);
-    if (!bubble) return;
-    const [before, words, after] = around(bubble.textContent, row.evidence), mark = element("mark", "", words);
-    bubble.replaceChildren(before, mark, after);
+    for (const { parentElement: bubble } of chat.querySelectorAll("mark")) bubble?.replaceChildren(bubble.textContent);
+    // From the last to the first, so that each lies in its bubble's first piece of text.
+    for (const each of row?.evidence.toSorted((a, b) => b.start - a.start) ?? []) {
+      const plain = this.#bubbleOf(each).firstChild, { start, end } = each, text = plain.textContent;
+      plain.replaceWith(between(text, 0, start), element("mark", "", between(text, start, end)), between(text, end));
+    }
     // Only the conversation scrolls, as the page must hold still under the pointer.
-    const { top, bottom } = mark.getBoundingClientRect(), frame = chat.getBoundingClientRect();
+    const frame = chat.getBoundingClientRect(), { top, bottom } = chat.querySelector("mark")?.getBoundingClientRect() ?? frame;
     if (top < frame.top || bottom > frame.bottom) chat.scrollTop += top - frame.top - frame.height / 2;
   }
 

@@ -67,9 +67,8 @@ export class WorldView {
       const more = turn.actions.length - ACTIONS_LISTED, listed = turn.actions.slice(0, ACTIONS_LISTED).join(", ");
       item.append(element("p", "quiet", (listed || "no action") + (more > 0 ? `, and ${more} more` : "")));
     }
-    if (turn.unknown_words?.length && !turn.refused) {
-      item.append(element("p", "warning", `Unknown words: ${turn.unknown_words.join(", ")}`));
-    }
+    const unknown = turn.unknown_words?.filter((word) => !turn.refused?.includes(`'${word}'`));
+    if (unknown?.length) item.append(element("p", "warning", `Unknown words: ${unknown.join(", ")}`));
     if (turn.asked.fix) {
       row.append("Corrected by you");
     } else if (!turn.refused) {

@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from worldstep.components.server.batching import Batcher
+from worldstep.components.server.batching import Batcher, stacked
 from worldstep.components.server.errors import Unavailable
 from worldstep.components.server.limits import MAX_QUEUED_REQUESTS
 from worldstep.models.saved.loaded import follow_inputs
@@ -24,12 +24,12 @@ class Echo:
 
 
 def submit_all(run, requests):
-    async def together():
-        batcher = Batcher()
-        waiting = [batcher.submit(run, follow_inputs(*request), 1) for request in requests]
+    async def all_at_once():
+        batcher, together = Batcher(), stacked(run)
+        waiting = [batcher.submit(together, follow_inputs(*request), 1) for request in requests]
         return await asyncio.gather(*waiting, return_exceptions=True)
 
-    return asyncio.run(together())
+    return asyncio.run(all_at_once())
 
 
 def test_requests_run_together_and_each_gets_its_own_rows_and_turns():
@@ -47,8 +47,9 @@ def test_a_request_that_breaks_a_batch_harms_no_other():
 
 def test_a_full_queue_refuses_at_once_and_then_recovers():
     async def flood():
-        batcher, run, inputs = Batcher(), Echo(), follow_inputs(["a"], [["1"]])
-        run.free.clear()
+        batcher, echo, inputs = Batcher(), Echo(), follow_inputs(["a"], [["1"]])
+        run = stacked(echo)
+        echo.free.clear()
         waiting = [
             asyncio.ensure_future(batcher.submit(run, inputs, 1))
             for _ in range(MAX_QUEUED_REQUESTS)
@@ -56,7 +57,7 @@ def test_a_full_queue_refuses_at_once_and_then_recovers():
         await asyncio.sleep(0)
         with pytest.raises(Unavailable):
             await batcher.submit(run, inputs, 1)
-        run.free.set()
+        echo.free.set()
         await asyncio.gather(*waiting)
         assert (await batcher.submit(run, inputs, 1))["state"] == ["a"]
 

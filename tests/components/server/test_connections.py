@@ -13,7 +13,7 @@ import uvicorn
 from fastapi import Request, Response
 
 from worldstep.components.server.app import make_app
-from worldstep.components.server.batching import Batcher
+from worldstep.components.server.batching import Batcher, stacked
 from worldstep.components.server.connections import TimedConnection
 
 LONG = 60  # seconds, which only a failing test waits
@@ -32,7 +32,7 @@ class Impatient(TimedConnection):
 class Served:
     def __init__(self):
         self.events, self.free, self.ran = queue.Queue(), threading.Event(), []
-        self.app, batcher, run = make_app([]), Batcher(), self._run
+        self.app, batcher, run = make_app([]), Batcher(), stacked(self._run)
 
         @self.app.post("/echo")
         async def echo(request: Request):

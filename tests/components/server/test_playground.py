@@ -5,9 +5,10 @@ import re
 import pytest
 from command import cli
 from playwright.sync_api import expect
-from served import chromium, page_in, serving
+from served import chromium, downloaded, page_in, serving
 
 import worldstep
+from worldstep.models.saved.card import ModelCard
 from worldstep.models.saved.shipped import shipped_models
 
 START = "1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy"
@@ -48,18 +49,12 @@ def fix(page, turn, field, text):
     page.locator("#fix .primary").press("Enter")
 
 
-def downloaded(page, folder):
-    with page.expect_download() as download:
-        page.click("#download")
-    download.value.save_as(folder / "played.jsonl")
-    (episode,) = worldstep.read(folder / "played.jsonl")
-    return episode
-
-
 def test_every_shipped_model_follows_its_examples_at_phone_width(url, page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.goto(url)
-    for name in shipped_models():
+    for name, folder in shipped_models().items():
+        if ModelCard.load(folder).world == "form":  # Its encoder is on the Hub.
+            continue
         expect(page).to_have_url(re.compile("#"))
         page.select_option("#model", name)
         expect(page).to_have_url(re.compile(f"model%22%3A%22{name}%22"))
@@ -100,6 +95,19 @@ def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, 
     episode = downloaded(page, tmp_path)
     assert (episode.actions, episode.states[-1]) == ([["pour 2 7", "mix 7"], ["pour 5 1"]], fixed)
     assert not page.evaluate("'struck' in window")
+
+
+def test_a_refusal_gives_its_reason_and_a_forced_turn_stays_done(url, page):
+    page.goto(url)
+    expect(refused := say(page, "drain the first beaker")).to_contain_text("Nothing was done")
+    expect(page.locator("#threshold")).to_have_value("")
+    expect(page.locator("#state")).to_have_text(START)
+    refused.locator(".anyway").click()
+    expect(page.locator("#status")).to_contain_text("Done")
+    forced = page.text_content("#state")
+    assert forced != START
+    say(page, "pour the last beaker into the sixth")
+    expect(page.locator("#state")).to_have_text(forced.replace("6:_ 7:yy", "6:yy 7:_"))
 
 
 def test_an_instruction_can_be_given_twice(url, page):

@@ -57,6 +57,7 @@ def test_rows_columns_and_examples(url):
     sure = [pytest.approx(1, abs=0.05)]
     good = {"states": [THERE], "actions": ["walk,walk"], "confidence": sure, "valid": True}
     bad = {"states": ["?"], "actions": [""], "confidence": [0], "valid": False}
+    good, bad = (row | {"abstained": [False], "reasons": [""]} for row in (good, bad))
     rows = predict(url, FOLLOW | {"instances": [ROW, ROW | {"state": "x"}]}, "gscan/versions/1")
     assert rows.json() == {"predictions": [good, bad]}
     columns = predict(url, FOLLOW | {"inputs": {name: [value] for name, value in ROW.items()}})
@@ -67,6 +68,19 @@ def test_rows_columns_and_examples(url):
             predict(url, {"instances": [instance]}).json()["predictions"][0]["answer"]
             == "walk,walk"
         )
+
+
+def test_a_turn_that_cannot_be_followed_is_refused_with_no_option_set(url):
+    row = ROW | {"instructions": ["walk to a square", "walk to a circle"]}
+    [found] = predict(url, FOLLOW | {"instances": [row]}).json()["predictions"]
+    assert (found["abstained"], found["states"]) == ([True, False], [STATE, THERE])
+    assert [reason[:17] for reason in found["reasons"]] == ["Nothing was done.", ""]
+
+
+def test_a_model_that_fills_in_no_form_says_so(url):
+    response = requests.post(f"{url}/v1/track/gscan", json={"messages": []})
+    assert response.status_code == 400
+    assert "/v1/models/gscan:predict" in response.json()["error"]
 
 
 @pytest.mark.parametrize(
