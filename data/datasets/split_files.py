@@ -103,8 +103,8 @@ def _splits_in(folder: str, world: BaseWorld | None) -> list[SplitFiles]:
         # Passing over a broken train or test file would hide it, so reading it must fail later.
         needed = split in USUAL_SPLITS and not bundles
         if chosen := _choose(split, rivals, world, needed):
-            named = SplitFiles(chosen, split)
-            found += by_marks(named) if _is_marked(chosen[0]) else [named]
+            taken = SplitFiles(chosen, split)
+            found += by_marks(taken) if _is_marked(chosen[0]) else [taken]
     if bundles and not any(files_of.split == "train" for files_of in found):
         held = [x for path in bundles for x in by_marks(SplitFiles((path,), split_of_folder(path)))]
         return held + found if all(each.is_picked for each in held) else held
