@@ -154,8 +154,9 @@ def _as_text(state: Any) -> Any:
     return forms.dumps(state) if isinstance(state, dict) else state
 
 
-def _as_html(episode: Episode, *turns: Any) -> str:
+def _as_html(episode: Episode, captions: list[str], states: Any, actions: Any) -> str:
     from worldstep.data.notebook import story_html
     from worldstep.data.worlds.registry import LOADED
 
-    return story_html(LOADED.get(episode.world), episode.state, *turns, assistant=episode.assistant)
+    world = LOADED.get(episode.world)
+    return story_html(world, episode.state, captions, states, actions, episode.assistant)
