@@ -193,10 +193,6 @@ class InstructionTask(TeacherForcedTask):
         """
         return []
 
-    def added_weights(self) -> list[keras.Variable]:
-        """Returns the weights that models of release 8df3866 lack, which a warm start may skip."""
-        return []
-
 
 def log_likelihoods(output: ForwardOutput) -> tf.Tensor:
     """Returns each target's log-probability, [batch, steps], with 0 at masked steps."""

@@ -50,7 +50,7 @@ def training_key_of(export: str) -> str | None:
 def verify(export: str) -> None:
     """Raises `InputError` if any file of the export is damaged or missing."""
     if not files.exists(os.path.join(export, _CHECKSUMS)):
-        LoadedExport(export)  # Older exports have no checksums, but loading checks every variable.
+        LoadedExport(export)  # With no checksums, loading is what checks every variable.
     verify_checksums(export)
 
 

@@ -9,6 +9,7 @@ from worldstep.components.run.own_files import is_file, make_room, remove_matchi
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.versioned_json import read_json, write_json
+from worldstep.models import version_1
 from worldstep.models.saved.card import card_path
 
 CONFIG = "config.json"
@@ -101,8 +102,8 @@ def finish_results(out: str) -> None:
     if not files.exists(ready):
         return
     stale = []
-    if files.is_folder(ready):  # Release 0.1.0 committed by renaming the staged folder.
-        staged = ready
+    if earlier := version_1.committed_results(ready):
+        staged = earlier
     elif files.size(ready):
         stale = read_json(ready)["stale"]
     names = list(files.files_under(staged)) if files.exists(staged) else []

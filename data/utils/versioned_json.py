@@ -7,7 +7,9 @@ from worldstep.data.errors import InputError, excerpt
 from worldstep.data.utils import files
 from worldstep.data.utils.limits import TOO_DEEP, nests_too_deeply
 
-FORMAT_VERSION = 1
+# Raise it whenever anything stored gains a key or changes its meaning, so that an older release
+# says "upgrade". models/version_1.py has the migrations.
+FORMAT_VERSION = 2
 
 
 def read_json(path: str) -> dict[str, Any]:

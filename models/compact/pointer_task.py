@@ -49,10 +49,6 @@ class PointerTask(PolicyTask):
     def word_weights(self) -> list[keras.Variable]:
         return [*super().word_weights(), self.segmenter.words.embeddings]
 
-    def added_weights(self) -> list[keras.Variable]:
-        parts: list[keras.Layer] = [self.segmenter, *(pointer.recall for pointer in self._pointers)]
-        return [weight for part in parts for weight in part.weights]
-
     def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
         extra = {"penalty": self.segmenter.loss(batch)} if training and self._segments else {}
         return self.forward(batch, training), extra

@@ -7,6 +7,7 @@ from typing import Any
 from worldstep.data.utils import files
 from worldstep.data.utils.versioned_json import read_json, write_json
 from worldstep.data.worlds.form.schema import Schema
+from worldstep.models import weight_names
 from worldstep.models.form.ontology import Ontology
 
 SCHEMA = "schema.json"
@@ -35,10 +36,6 @@ def read_ontology(export: str) -> Ontology:
 
 
 def named_weights(head: Any) -> dict[str, Any]:
-    """Returns a head's weights by their layers' names, which do not depend on their order."""
-    named: dict[str, Any] = {}
-    for layer in head._layers:
-        prefix = f"{layer.name}_"
-        named |= {prefix + name: weight for name, weight in named_weights(layer).items()}
-    own = head._trainable_variables + head._non_trainable_variables
-    return named | {weight.name: weight for weight in own}
+    """Returns a head's weights by their names, spelt so that TensorFlow need not escape them."""
+    found = weight_names.named_weights(head)
+    return {name.replace("/", "_"): weight for name, weight in found.items()}

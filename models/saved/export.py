@@ -13,6 +13,7 @@ from worldstep.models.saved.loaded import OWN_DEFAULT, WITH_OPTIONS
 from worldstep.models.saved.serving import Outputs, answer_rows
 from worldstep.models.saved.warm_up import write_warm_up
 from worldstep.models.task import InstructionTask
+from worldstep.models.weight_names import named_weights
 
 _STATES = tf.TensorSpec([None], tf.string, name="state")
 _INSTRUCTIONS = tf.TensorSpec([None, None], tf.string, name="instructions")
@@ -104,7 +105,7 @@ def export(task: InstructionTask, folder: str, dev: Iterable[Episode] = ()) -> f
 
     # Keras's own archive would store every weight twice.
     module = tf.Module()
-    module.weights = [weight.value for weight in task.served.weights]
+    module.weights = {name: weight.value for name, weight in named_weights(task.served).items()}
     module.tables = task.resources
     signatures = {
         "follow": following(greedy=False),

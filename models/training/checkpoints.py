@@ -15,6 +15,8 @@ from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.versioned_json import unversioned, versioned
+from worldstep.models import version_1
+from worldstep.models.weight_names import Named
 
 SUFFIX = ".npz"
 
@@ -24,7 +26,7 @@ FILE_PATTERN = r"step-\d+\.npz|\.step-\d+\.npz\.\w+\.partial"
 _KEPT = 2
 _NAME = re.compile(rf"step-([0-9]+){re.escape(SUFFIX)}")
 
-Arrays = list[NDArray[Any]]
+Arrays = dict[str, NDArray[Any]]  # by the names of their variables
 
 
 class DamagedCheckpoint(InputError):
@@ -41,9 +43,9 @@ class Checkpoint:
         sizes = {group: len(arrays) for group, arrays in self.arrays.items()}
         header = json.dumps(versioned({"facts": self.facts, "sizes": sizes}))
         named: dict[str, Any] = {
-            f"{group}.{index}": array
+            f"{group}.{name}": array
             for group, arrays in self.arrays.items()
-            for index, array in enumerate(arrays)
+            for name, array in arrays.items()
         }
         named["header"] = np.frombuffer(header.encode(), np.uint8)
         # np.savez leaves its archive open when a write fails, which prints a traceback later.
@@ -61,15 +63,38 @@ class Checkpoint:
                 if damaged := stored.zip.testzip():
                     raise zipfile.BadZipFile(f"{damaged} fails its checksum")
                 header = unversioned(json.loads(stored["header"].tobytes()), path)
-                arrays = {
-                    group: [stored[f"{group}.{index}"] for index in range(size)]
-                    for group, size in header["sizes"].items()
-                }
+                arrays: dict[str, Arrays] = {group: {} for group in header["sizes"]}
+                for member in stored.files:
+                    if member != "header":
+                        group, name = member.split(".", 1)
+                        arrays[group][name] = stored[member]
+                if {group: len(found) for group, found in arrays.items()} != header["sizes"]:
+                    raise zipfile.BadZipFile("some arrays are missing")
         except InputError:
             raise
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError, RuntimeError) as error:
             raise DamagedCheckpoint(f"{path}: the checkpoint is damaged ({error})") from None
         return Checkpoint(header["facts"], arrays)
+
+
+def values_of(variables: Named) -> Arrays:
+    return {name: variable.numpy() for name, variable in variables.items()}
+
+
+def matched(stored: Arrays, variables: Named) -> Arrays:
+    """Returns the stored value of each variable, or raises `InputError` if the two sets differ.
+
+    Only an earlier release may lack some. The shapes are not compared.
+    """
+    if version_1.is_by_position(stored):
+        if (named := version_1.by_name(stored, variables)) is None:
+            raise InputError(f"it has {len(stored)} weights, and this one {len(variables)}")
+        return named
+    if lacking := [name for name in variables if name not in stored]:
+        raise InputError(f"it lacks the weight {lacking[0]}")
+    if extra := [name for name in stored if name not in variables]:
+        raise InputError(f"it has the weight {extra[0]}, which this one lacks")
+    return stored
 
 
 def latest(folder: str) -> Checkpoint | None:

@@ -15,9 +15,10 @@ from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.history import History, Point, mean_loss, point_of
 from worldstep.models.training.input_pipeline import Feed, InputPipeline
 from worldstep.models.training.interrupts import held_signals
-from worldstep.models.training.optimizer import make_optimizer
+from worldstep.models.training.optimizer import make_optimizer, named_state
 from worldstep.models.training.steps import StepFunctions
 from worldstep.models.training.strategy import is_chief, on_any_worker, wait_for_workers
+from worldstep.models.weight_names import named_seeds, training_weights
 
 _CURVE_POINTS = 200
 _DIVERGED_LOSS = 1000.0  # nats a token, where chance is under 12
@@ -74,7 +75,7 @@ def fit(
     if stopping:
         raise WorldstepError("training was interrupted")
     writer.close()
-    task.network.set_weights(training.best_weights)
+    training.keep_best_weights()
     return history
 
 
@@ -97,16 +98,15 @@ class _Training:
             for penalised in (False, True)
         )
         self._start = int(task.penalty_start * config.steps)
-        weights = task.network.weights
-        ids = set(map(id, weights))
+        self._weights = training_weights(task.network, task.served)
         self._variables = {
-            "weights": weights,
-            "random": [variable for variable in task.network.variables if id(variable) not in ids],
-            "optimizer": optimizer.variables,
+            "weights": self._weights,
+            "random": named_seeds(task.network),
+            "optimizer": named_state(optimizer, self._weights),
         }
         self._history = History()
         self._recent: Counter[str] = Counter()  # since the last point of the curve
-        self.best_weights: checkpoints.Arrays = []
+        self._best: checkpoints.Arrays = {}
 
     @property
     def finished(self) -> bool:
@@ -149,26 +149,28 @@ class _Training:
         report(Progress("Training", history.steps, total, detail))
 
     def checkpoint(self) -> checkpoints.Checkpoint:
-        arrays = {group: [v.numpy() for v in found] for group, found in self._variables.items()}
+        arrays = {group: checkpoints.values_of(found) for group, found in self._variables.items()}
         facts = {
             "step": self._history.steps,
             "history": asdict(self._history),
             "recent": self._recent,
             "words": self._task.words,
-            "served_weights": len(self._task.served.weights),
         }
-        return checkpoints.Checkpoint(facts, arrays | {"best": self.best_weights})
+        return checkpoints.Checkpoint(facts, arrays | {"best": self._best})
+
+    def keep_best_weights(self) -> None:
+        for name, value in self._best.items():
+            self._weights[name].assign(value)
 
     def resume(self, folder: str) -> History:
         if saved := checkpoints.latest(folder):
             log.info("Resuming after step %s.", f"{saved.facts['step']:,}")
             for group, variables in self._variables.items():
-                for variable, value in zip(variables, saved.arrays[group], strict=True):
-                    variable.assign(value)
-            self._history, self.best_weights = (
-                History(**saved.facts["history"]),
-                saved.arrays["best"],
-            )
+                for name, value in checkpoints.matched(saved.arrays[group], variables).items():
+                    variables[name].assign(value)
+            if best := saved.arrays["best"]:
+                self._best = checkpoints.matched(best, self._weights)
+            self._history = History(**saved.facts["history"])
             self._recent = Counter(saved.facts["recent"])
         wait_for_workers(self._strategy)  # the chief must not save before the others have read
         return self._history
@@ -183,7 +185,7 @@ class _Training:
         matching = f", {point['matching']:.1f}% matched" if "matching" in point else ""
         log.info("Step %d: %s%s", history.steps, found, matching)
         if self._config.keep == "last" or point is history.best_on_dev(after=self._start):
-            history.best_step, self.best_weights = history.steps, self._task.network.get_weights()
+            history.best_step, self._best = history.steps, checkpoints.values_of(self._weights)
         if self._has_stalled:
             log.info("Stopping: dev loss has not fallen in %d validations.", self._config.patience)
 

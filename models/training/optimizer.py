@@ -8,11 +8,15 @@ import tensorflow as tf
 
 from worldstep.models.task import Task
 from worldstep.models.training.config import TrainConfig
+from worldstep.models.weight_names import Named
 
 _MOMENTUM = 0.95
 _UPDATE_RMS = 0.3  # about Adam's, so that one learning rate suits both
 _NARROWEST = 16  # a thinner kernel is an output layer, which does better with Adam
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+# The lists in which Keras's Adam and Adafactor keep a variable for each weight.
+_SLOTS = {"_momentums": "momentum", "_velocities": "velocity"}
+_SLOTS |= {"_r": "rows", "_c": "columns", "_v": "velocity"}
 
 
 class WarmupStableDecay(keras.optimizers.schedules.LearningRateSchedule):
@@ -38,6 +42,16 @@ def make_optimizer(task: Task, config: TrainConfig) -> keras.optimizers.Optimize
     )
     optimizer.build(task.network.trainable_variables)
     return optimizer
+
+
+def named_state(optimizer: keras.optimizers.Optimizer, weights: Named) -> Named:
+    """Returns `optimizer.variables`, in their order, each named after the weight that it is for."""
+    weight_names = {id(weight): name for name, weight in weights.items()}
+    names = {id(optimizer._iterations): "iterations"}
+    for slots, prefix in _SLOTS.items():
+        pairs = zip(getattr(optimizer, slots, ()), optimizer._trainable_variables, strict=False)
+        names |= {id(slot): f"{prefix}/{weight_names[id(weight)]}" for slot, weight in pairs}
+    return {names[id(variable)]: variable for variable in optimizer.variables}
 
 
 class Optimizer(keras.optimizers.Adam):

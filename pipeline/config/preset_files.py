@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from worldstep.components.run.config import Origin, RunConfig
 from worldstep.data.errors import InputError, located, unknown
@@ -13,12 +13,23 @@ from worldstep.data.formats.text import open_text
 from worldstep.data.utils.limits import TOO_DEEP, nests_too_deeply
 from worldstep.data.utils.settings import build, defaults, flatten
 from worldstep.data.utils.versioned_json import read_json
+from worldstep.models import version_1
 from worldstep.pipeline.config.overrides import UNDER_A_BUDGET, combined, override, reset_by_files
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+# What `worldstep presets` lists first: forms, then our models, then one for each paper.
+MAIN_PRESETS = ["form", "woz", "multiwoz", "alchemy", "scene", "tangrams", "gscan", "reascan"]
+MAIN_PRESETS += ["gscan-rd", "tangrams-t5"]
+
+
+class Preset(NamedTuple):
+    origin: Origin
+    new_keys: list[str]  # those that the user wrote, and that no run has used yet
+    written_in: dict[str, str]  # the user's file that sets each key, unless a run wrote that file
 
 
 def built_in_presets() -> dict[str, dict[str, Any]]:
@@ -28,11 +39,8 @@ def built_in_presets() -> dict[str, dict[str, Any]]:
     return {name: tomllib.loads(found[name].read_text("utf-8")) for name in sorted(found)}
 
 
-def read_preset(name: str, children: tuple[str, ...] = ()) -> tuple[Origin, list[str]]:
-    """Returns the settings, and the keys that the user wrote and no run has used yet.
-
-    `children` are the presets that led here through `extends`.
-    """
+def read_preset(name: str, children: tuple[str, ...] = ()) -> Preset:
+    """Reads a name or a file. `children` are the presets that led here through `extends`."""
     presets = built_in_presets()
     if name in presets:
         table = presets[name]
@@ -50,19 +58,20 @@ def read_preset(name: str, children: tuple[str, ...] = ()) -> tuple[Origin, list
         raise located(children[-1], error) if children else error
 
     table.pop("about", None)  # The description and the cost are not settings.
-    parent, own = Origin(), list[str]()
+    parent, own, written_in = Preset(Origin(), [], {})
     if (base := table.pop("extends", None)) is not None:
         if not isinstance(base, str):
             raise located(name, "extends must name one preset or file")
         if base not in presets and "://" not in base and Path(base).suffix:
             base = os.path.join(os.path.dirname(name), base)
-        parent, own = read_preset(base, (*children, name))
+        parent, own, written_in = read_preset(base, (*children, name))
     if not isinstance(budget := table.pop(UNDER_A_BUDGET.rstrip("."), {}), dict):
         raise located(name, "under_a_budget must be a table of settings")
     values = flatten(table) | flatten(budget, UNDER_A_BUDGET)
-    own = own if name in presets else sorted({*own, *values})
+    if name not in presets:
+        own, written_in = sorted({*own, *values}), written_in | dict.fromkeys(values, name)
     inherited = override(parent.preset, parent.given) | {"preset": Path(name).stem}
-    return Origin(override(inherited, values), own=own), own
+    return Preset(Origin(override(inherited, values), own=own), own, written_in)
 
 
 def _read_toml(path: str) -> dict[str, Any]:
@@ -79,7 +88,7 @@ def _read_toml(path: str) -> dict[str, Any]:
     return table
 
 
-def _read_stored(table: dict[str, Any]) -> tuple[Origin, list[str]]:
+def _read_stored(table: dict[str, Any]) -> Preset:
     """Finds an origin that resolves to exactly the stored values, and the user's edits to them."""
     recorded = table.pop("origin", None)
     stored = flatten(table)
@@ -88,8 +97,8 @@ def _read_stored(table: dict[str, Any]) -> tuple[Origin, list[str]]:
     usual["model.kind"] = RunConfig().model.kind  # `defaults` takes the stored kind for granted.
     if recorded:
         origin = build(Origin, recorded)
-    elif str(stored["preset"]) in built_in_presets():  # Version 0.1.0 stored only the name.
-        origin, _ = read_preset(stored["preset"])
+    elif name := version_1.preset_of(stored, built_in_presets()):
+        origin = read_preset(name).origin
     else:
         origin = Origin()
 
@@ -105,4 +114,4 @@ def _read_stored(table: dict[str, Any]) -> tuple[Origin, list[str]]:
         edits |= {k: stored[k] for k in keys if k not in expected or stored[k] != expected[k]}
         origin = replace(origin, given=origin.given | edits)
     # Without a record, an edit looks like a `--set`, unless no run could have stored the value.
-    return origin, [key for key in edits if recorded or key in reset]
+    return Preset(origin, [key for key in edits if recorded or key in reset], {})

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from worldstep.components.run.config import Origin, RunConfig
-from worldstep.data.errors import InputError, excerpt
+from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.settings import Typed, build, defaults, flatten, nest, unknown_key
@@ -73,7 +73,7 @@ def resolve(
     preset: str, settings: Mapping[str, Any], flags: Mapping[str, Any], target: str | None = None
 ) -> tuple[RunConfig, dict[str, str]]:
     """Returns the config, and the reason for each of the user's keys that has no effect."""
-    origin, user_keys = read_preset(preset)
+    origin, user_keys, written_in = read_preset(preset)
     flags = {key: value for key, value in flags.items() if value is not None}
     given = flatten(settings) | flags
     # A section that is given as a mapping replaces the preset's whole section.
@@ -94,7 +94,15 @@ def resolve(
     config.model.check_world(config.get_world())
     values = flatten(asdict(config))
     reset = reset_by_files(values)
-    _refuse_unusable(config, given, reset)
+    for key in given:
+        _refuse_unusable(config, key, reset)
+    for key, file in written_in.items():
+        if key in inherited:
+            in_use = key if config.supervision == "all" else key.removeprefix(UNDER_A_BUDGET)
+            try:
+                _refuse_unusable(config, in_use, reset)
+            except InputError as error:
+                raise located(file, error) from None
 
     # The checked values replace the text that `--set` gave.
     checked = {key: values[key] for key in origin.given if key in values}
@@ -128,12 +136,12 @@ def _as_text(schema: Schema) -> str:
     return json.dumps(schema.to_json_schema())
 
 
-def _refuse_unusable(config: RunConfig, given: Mapping[str, Any], reset: Mapping[str, Any]) -> None:
-    for key in GENERATOR_KEYS:
-        if key in given and key in reset:
-            raise InputError(f"{key} applies to generated data, and cannot be used with --data")
-    if "data.synthetic" in given and config.data.synthetic:
+def _refuse_unusable(config: RunConfig, key: str, reset: Mapping[str, Any]) -> None:
+    """Refuses one of the user's keys if it is for another source of data than the run's."""
+    if key in GENERATOR_KEYS and key in reset:
+        raise InputError(f"{key} applies to generated data, and cannot be used with --data")
+    if key == "data.synthetic" and config.data.synthetic:
         if config.data.path is None:
             raise InputError("data.synthetic adds to files, and needs --data")
-        if "data.synthetic" in reset:
+        if key in reset:
             raise InputError(f"data.synthetic cannot generate episodes for {config.world_spec}")

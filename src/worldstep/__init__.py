@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from worldstep.models.saved.follower import Follower, load
     from worldstep.pipeline.runners.start import run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "components.analysis.inspection": ("inspect",),

@@ -248,8 +248,8 @@ def test_models_that_do_not_load(folders, tmp_path):
     with pytest.raises(InputError, match="does not load"):
         worldstep.load(copy)
     with open(card_path(copy), "w") as card:
-        json.dump({"format_version": 2}, card)
-    with pytest.raises(InputError, match=r"format version 2.*upgrade worldstep"):
+        json.dump({"format_version": 99}, card)
+    with pytest.raises(InputError, match=r"format version 99.*upgrade worldstep"):
         worldstep.load(copy)
 
 

@@ -24,7 +24,7 @@ def at_step(step, act):
 
 
 def numbered(step):
-    return Checkpoint({"step": step}, {"weights": [np.full(3000, step, "f4")]})
+    return Checkpoint({"step": step}, {"weights": {"a/b": np.full(3000, step, "f4")}})
 
 
 def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch, caplog):
@@ -76,7 +76,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage, tmp_path, capl
     whole = (tmp_path / "step-100.npz").read_bytes()
     spoilt = {"cut": whole[:-50], "flipped": whole[:5000] + b"x" + whole[5001:], "empty": b""}
     (tmp_path / "step-100.npz").write_bytes(spoilt[damage])
-    assert checkpoints.latest(str(tmp_path)).arrays["weights"][0][0] == 20
+    assert checkpoints.latest(str(tmp_path)).arrays["weights"]["a/b"][0] == 20
     assert "step-100.npz: the checkpoint is damaged" in caplog.text
     checkpoints.add(str(tmp_path), numbered(30))
     assert sorted(os.listdir(tmp_path)) == ["step-20.npz", "step-30.npz"]

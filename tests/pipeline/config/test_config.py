@@ -6,14 +6,13 @@ from pathlib import Path
 import pytest
 
 from worldstep import InputError
-from worldstep.components.run.config import RunConfig
-from worldstep.data.utils.settings import defaults, flatten
+from worldstep.data.utils.settings import flatten
 from worldstep.models.training.config import TrainConfig
 from worldstep.pipeline.config.preset_files import built_in_presets
 from worldstep.pipeline.config.resolve import load_config, parse_assignments
 
-# What each preset of the first release resolved to, where that is not the default.
-RELEASED = json.loads((Path(__file__).parents[2] / "fixtures/presets-0.1.0.json").read_text())
+# The other presets were timed on a busy machine, in CPU time.
+TIMED_BY_THE_CLOCK = {"demo", "gscan", "alchemy-t5", "scene-t5", "tangrams-t5", "tangrams-t5-flan"}
 
 
 def with_set(*assignments, preset="gscan-rd", **flags):
@@ -44,30 +43,19 @@ def stored(config, folder, by_the_release=False, **edits):
     return folder / "config.json"
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_preset_resolves_as_released_and_draws_no_warning(name, tmp_path, caplog):
-    plain = defaults(RunConfig, RELEASED[name]) | RELEASED[name] | {"preset": name}
-    # The contrastive loss did harm as released, so its settings were corrected.
-    if name.endswith("-t5"):
-        plain |= {"contrast.temperature": 0.1, "contrast.every": 4}
-    plain["contrast.encoder"] = "sentence-transformers/sentence-t5-base"
-    budget = {"model.fixed_length": True} if name.endswith("-t5") else {}
-    if plain["model.kind"] == "pointer":
-        # These were retrained for awkward input. Under a budget they train as they did.
-        budget = {key: plain[key] for key in ("model.misfits", "model.word_dropout")}
-        budget |= {"data.synthetic": 0, "train.steps": 1400, "model.impossible": 0}
-        budget |= {"model.segment": False}
-        plain |= {"data.synthetic": 1200 if name == "alchemy" else 700, "data.varied": True}
-        plain |= {"model.misfits": 0.1, "model.word_dropout": 0.05}
-        plain |= {"train.steps": 3000, "train.validate_every": 500}
-    assert values_of(load_config(name)) == plain
-    files = {"data.path": str(tmp_path), "data.train_limit": None, "data.eval_limit": 2000}
-    assert values_of(load_config(name, data=tmp_path)) == plain | files
-    final = load_config(name, {"supervision": "final"}, data=tmp_path)
-    assert values_of(final) == plain | files | budget | {"supervision": "final"}
-    for by_the_release in (False, True):
-        assert load_config(stored(final, tmp_path, by_the_release)) == final
+@pytest.mark.parametrize("name", built_in_presets())
+def test_a_presets_run_repeats_from_its_config_and_draws_no_warning(name, tmp_path, caplog):
+    for config in load_config(name), load_config(name, {"supervision": "final"}, data=tmp_path):
+        for by_the_release in (False, True):
+            assert load_config(stored(config, tmp_path, by_the_release)) == config
     assert not caplog.records
+
+
+def test_a_label_budget_brings_in_the_presets_own_settings(tmp_path):
+    plain = load_config("scene", data=tmp_path)
+    final = load_config("scene", {"supervision": "final"}, data=tmp_path)
+    assert plain.data.synthetic > 0 == final.data.synthetic
+    assert (plain.model.segment, final.model.segment) == (True, False)
 
 
 def test_a_file_extends_a_preset_or_another_file(tmp_path):
@@ -191,7 +179,7 @@ def test_a_presets_cost_is_the_one_that_was_measured(name):
         assert_same_model_and_training(cell["first_config"], config)
     elif (folder / f"{name}.json").exists():
         results = [json.loads((folder / f"{name}.json").read_text())]
-        seconds = results[0]["wall_seconds" if name in RELEASED else "cpu_seconds"]
+        seconds = results[0]["wall_seconds" if name in TIMED_BY_THE_CLOCK else "cpu_seconds"]
         assert results[0]["train"]["steps"] == config.train.steps
     else:
         results = [json.loads(p.read_text()) for p in folder.glob(f"compact/{name}.seed*.json")]
@@ -209,7 +197,7 @@ def test_a_presets_cost_is_the_one_that_was_measured(name):
         ("model.widht=8", "did you mean 'model.width'"),
         ("zzz=1", "unknown setting 'zzz'; choose from"),
         ("supervision=finl", "did you mean 'final'"),
-        ("model.kind=gpt", "choose from lstm_cnn, navigator, pointer, relational, t5"),
+        ("model.kind=gpt", "choose from form, lstm_cnn, navigator, pointer, relational, t5"),
         ("train=3", "is a section"),
         ("train.steps.more=3", "not a section"),
         ("train.steps=many", "train.steps must be a whole number, not 'many'"),

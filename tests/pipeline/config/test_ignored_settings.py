@@ -1,8 +1,12 @@
+from dataclasses import asdict
+
 import pytest
 from toy import write_lines
 
+from worldstep import InputError
 from worldstep.data.datasets.writer import write_dataset
 from worldstep.data.generators.options import GeneratorOptions
+from worldstep.data.utils.versioned_json import write_json
 from worldstep.pipeline.config.resolve import load_config, parse_assignments
 
 EPISODE = {"state": "1:0 2:1 3:2", "instructions": ["a", "b"], "states": ["1:1 2:2", "1:2"]}
@@ -84,15 +88,40 @@ def test_the_loser_of_two_values_is_named(named):
 
 def test_a_users_file_warns_of_its_own_keys_and_not_of_the_presets(named, tmp_path, data):
     mine = tmp_path / "mine.toml"
-    mine.write_text('extends = "tangrams-t5"\n[data]\ntrain_limit = 10\neval_limit = 3')
-    assert named(mine) == []
-    assert named(mine, data=data) == ["data.eval_limit, data.train_limit"]
+    mine.write_text('extends = "demo"\ncontrast.weight = 2')
+    assert named(mine, data=data) == ["contrast.weight"]
     assert load_config(mine, data=data).data.train_limit is None
     mine.write_text("data.train_limit = 10\nunder_a_budget.train.stepz = 1")
     assert named(mine, "data.shots=2") == ["data.train_limit", "under_a_budget.train.stepz"]
-    mine.write_text('extends = "tangrams"\ndata.synthetic = 10')
-    assert named(mine) == named(mine, data=data, world="toy:Lamps") == ["data.synthetic"]
-    assert named(mine, data=data) == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "with_files", "world"),
+    [
+        ("data.train_limit=10", True, None),
+        ("data.eval_limit=3", True, None),
+        ("data.turns=3", True, None),
+        ("data.synthetic=10", False, None),
+        ("data.synthetic=10", True, "toy:Lamps"),
+    ],
+)
+def test_a_file_is_refused_for_what_set_is(named, tmp_path, data, setting, with_files, world):
+    flags = {"data": data if with_files else None, "world": world}
+    with pytest.raises(InputError) as from_set:
+        named("tangrams", setting, **flags)
+    (tmp_path / "base.toml").write_text(f'extends = "tangrams"\n{setting}')
+    (tmp_path / "mine.toml").write_text('extends = "base.toml"')
+    with pytest.raises(InputError) as from_file:
+        named(tmp_path / "mine.toml", **flags)
+    assert str(from_file.value) == f"{tmp_path}/base.toml: {from_set.value}"
+
+
+def test_a_stored_config_opens_with_what_its_file_is_refused_for(named, tmp_path, data):
+    (tmp_path / "mine.toml").write_text('extends = "tangrams"\ndata.train_limit = 10')
+    write_json(path := f"{tmp_path}/config.json", asdict(load_config(tmp_path / "mine.toml")))
+    assert named(path, data=data) == ["data.train_limit"]
+    write_json(path, asdict(load_config(path, data=data)))
+    assert named(path) == []
 
 
 def test_the_files_decide_whether_a_setting_is_used(named, data, tmp_path):

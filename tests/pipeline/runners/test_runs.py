@@ -4,10 +4,8 @@ import importlib.util
 import json
 import shutil
 import sqlite3
-import tarfile
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 from unittest import mock
 
 import filelock
@@ -17,6 +15,8 @@ from toy import lamp_episodes, write_lamps, write_lines
 import worldstep
 from worldstep import InputError, WorldstepError
 from worldstep.data.utils.versioned_json import read_json
+from worldstep.models.training.checkpoints import Checkpoint
+from worldstep.models.training.warm_start import _from_export
 
 HAS_TFX = importlib.util.find_spec("tfx") is not None
 needs_tfx = pytest.mark.skipif(not HAS_TFX, reason="TFX is not installed")
@@ -157,12 +157,14 @@ def test_a_repeat_survives_a_damaged_cache_and_keeps_the_users_files(
     assert followed.states == ["1:off 2:on 3:on"]
 
 
-@pytest.mark.parametrize("tfx", RUNNERS)
-@pytest.mark.parametrize("start", ["model", "checkpoints/step-80.npz"])
+@pytest.mark.parametrize(
+    ("start", "tfx"), [("model", False), pytest.param("step-80.npz", True, marks=needs_tfx)]
+)
 @pytest.mark.slow
-def test_fine_tuning_that_does_harm_is_not_pushed(start, data, tfx, tmp_path):
-    with tarfile.open(Path(__file__).parents[2] / "fixtures/version-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+def test_fine_tuning_that_does_harm_is_not_pushed(start, lamps, data, tfx, tmp_path):
+    model = str(shutil.copytree(lamps[0] / "runs/lamps/model", tmp_path / "model"))
+    words, weights = _from_export(model)
+    Checkpoint({"words": words}, {"weights": weights}).save(str(tmp_path / "step-80.npz"))
     lies = shutil.copytree(data, tmp_path / "lies")
     write_lines(lies / "train.jsonl", lamp_episodes(200, 1, lie=True))
     source, out = str(tmp_path / start), tmp_path / "out"

@@ -50,7 +50,7 @@ def test_a_checkpoint_on_a_full_disk_raises_one_error(monkeypatch):
     later = []
     monkeypatch.setattr(sys, "unraisablehook", later.append)
     with pytest.raises(WorldstepError, match="the disk is full"), explaining_faults("out"):
-        Checkpoint({"step": 1}, {"weights": [np.zeros(100_000)]}).save("/dev/full")
+        Checkpoint({"step": 1}, {"weights": {"a": np.zeros(100_000)}}).save("/dev/full")
     gc.collect()
     assert not later
 
