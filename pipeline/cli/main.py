@@ -85,20 +85,26 @@ def run(
 
 
 @app.command()
-def presets() -> None:
-    """List the presets, with what each costs."""
+def presets(
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Include the variants, and the papers' full sizes.")
+    ] = False,
+) -> None:
+    """List the presets to start from, with what each costs."""
     from worldstep.pipeline.cli import views
-    from worldstep.pipeline.config.preset_files import built_in_presets
+    from worldstep.pipeline.config.preset_files import MAIN_PRESETS, built_in_presets
     from worldstep.pipeline.config.resolve import load_config
 
-    rows = []
-    for name, values in built_in_presets().items():
-        about, train = values["about"], load_config(name).train
+    found, rows = built_in_presets(), []
+    others = [name for name in found if name not in MAIN_PRESETS]
+    for name in MAIN_PRESETS + others if show_all else MAIN_PRESETS:
+        about, train = found[name]["about"], load_config(name).train
         work = f"{format(train.steps, ',') if train.steps else 'by the data'} x {train.batch_size}"
         rows.append([name, about["description"], work, str(about.get("minutes", "-"))])
     console = views.console_for(sys.stdout)
     views.show_table(console, ["preset", "what it is", "steps x batch", "minutes"], rows, 2)
-    console.print("Minutes are on a CPU, as timed in the docs. The rest need an accelerator.")
+    rest = "The rest need an accelerator." if show_all else f"--all lists {len(others)} more."
+    console.print(f"Minutes are on a CPU. {rest}")
 
 
 app.command()(following.follow)

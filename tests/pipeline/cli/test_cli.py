@@ -5,6 +5,7 @@ from command import cli
 from toy import lamp_episodes, write_lines
 
 import worldstep
+from worldstep.pipeline.config.preset_files import built_in_presets
 
 
 def assert_refused(result, cause):
@@ -62,6 +63,13 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
     messages = cli("generate", "tangrams", "--out", tmp_path, "--limit", 2).stderr
     assert "━" in messages
     assert "6/6" in messages
+
+
+def test_presets_lists_a_few_and_the_rest_on_request():
+    few, every = (set(cli("presets", *flags).stdout.split()) for flags in ([], ["--all"]))
+    assert {"form", "gscan", "tangrams"} <= few
+    assert not {"gscan-rd-paper", "scene-t5-recursive"} & few
+    assert set(built_in_presets()) <= every
 
 
 @pytest.mark.parametrize(
