@@ -1,7 +1,9 @@
-# PYTHON=/path/to/python picks the interpreter. ARGS goes to `worldstep run`, or to pytest.
-BIN := .venv/bin
+# PYTHON=/path/to/python picks the interpreter, and VENV its folder.
+# ARGS goes to `worldstep run`, or to pytest.
+VENV := .venv
+BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2
-INSTALLED := .venv/.installed
+INSTALLED := $(VENV)/.installed
 # `make run` uses this, unless ARGS starts with a preset of its own.
 PRESET := $(if $(filter-out -%,$(firstword $(ARGS))),,gscan)
 
@@ -10,7 +12,7 @@ PRESET := $(if $(filter-out -%,$(firstword $(ARGS))),,gscan)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py $(wildcard requirements/*.txt)
-	PYTHON="$(PYTHON)" bash scripts/install.sh
+	PYTHON="$(PYTHON)" VENV="$(VENV)" bash scripts/install.sh
 	touch $@
 
 run: install

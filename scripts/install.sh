@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds .venv from the pinned versions, on a Python where TFX installs if there is one.
+# Builds .venv, or $VENV, from the pinned versions, on a Python where TFX installs if there is one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
@@ -9,7 +9,7 @@ versions=(3.10 3.11 3.12 3.13) newer_pins=requirements/py311.txt
 if has_recent_glibc; then
   versions=(3.11 3.10 3.12 3.13) newer_pins=requirements/py311-tfx.txt
 fi
-python=${PYTHON:-}
+python=${PYTHON:-} venv=${VENV:-.venv}
 for version in "${versions[@]}"; do
   [ -n "$python" ] || python=$(find_python $version) || true
 done
@@ -18,11 +18,11 @@ if [ -z "$python" ]; then
   exit 1
 fi
 
-"$UV" venv --quiet --clear --python "$python" .venv
-install=("$UV" pip install --python .venv/bin/python --compile-bytecode)
-case $(.venv/bin/python -c "import sys; print(*sys.version_info[:2], sys.platform)") in
+"$UV" venv --quiet --clear --python "$python" "$venv"
+install=("$UV" pip install --python "$venv/bin/python" --compile-bytecode)
+case $("$venv/bin/python" -c "import sys; print(*sys.version_info[:2], sys.platform)") in
   "3 10 linux") "${install[@]}" --quiet -r requirements/py310-tfx.txt -e . ;;
   "3 11 linux") "${install[@]}" --quiet -r "$newer_pins" -e . ;;
   *) "${install[@]}" -e ".[dask,dev]" ;;  # no lock file fits, so pyproject.toml's pins decide
 esac
-echo "Installed worldstep in .venv, on $(.venv/bin/python --version)."
+echo "Installed worldstep in $venv, on $("$venv/bin/python" --version)."

@@ -31,6 +31,10 @@ MODELS = {
     "pointer": (POINTER, "scene"),
 }
 
+# Replicas run the same code for every model. These add to it constraints on the weights, and a loss
+# that reaches across the replicas.
+DISTRIBUTED = ["navigator", "contrastive"]
+
 
 def assert_all_close(actual, expected):
     for ours, theirs in zip(actual, expected, strict=True):
@@ -72,6 +76,6 @@ def assert_replicas_step_as_one(strategy, name):
 
 if __name__ == "__main__":
     shared = make_strategy(TrainConfig(strategy="multi_worker"))
-    for model in MODELS:
+    for model in DISTRIBUTED:
         assert_replicas_step_as_one(shared, model)
         sys.stdout.write(f"{model}\n")

@@ -18,6 +18,7 @@ from worldstep.models.training.steps import StepFunctions, summed_gradients
 from worldstep.models.training.strategy import make_strategy
 
 ON_A_GPU = MODELS | {"recursive T5": (replace(T5, recursive=True), "scene")}
+del ON_A_GPU["t5"]  # The contrastive step holds all of its ops.
 
 
 def cpu_only_ops(task, batch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from prepared import NAVIGATOR, RECURSIVE, T5, first_batch, fitted, records, untrained
-from replicas import MODELS, assert_all_close, assert_replicas_step_as_one
+from replicas import DISTRIBUTED, MODELS, assert_all_close, assert_replicas_step_as_one
 
 from worldstep import InputError, get_world
 from worldstep.data.records.batches import Share
@@ -24,14 +24,14 @@ from worldstep.models.training.optimizer import (
 from worldstep.models.training.steps import summed_gradients
 from worldstep.models.training.strategy import make_strategy
 
-# Only the navigator traces quickly enough for `make test`.
-every_model = pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name != "navigator")) for name in MODELS],
-)
+
+def for_models(names):
+    """Only the navigator traces quickly enough for `make test`."""
+    each = [pytest.param(name, marks=[pytest.mark.slow] * (name != "navigator")) for name in names]
+    return pytest.mark.parametrize("name", each)
 
 
-@every_model
+@for_models(name for name in MODELS if name != "t5")  # The contrastive step holds all of T5's.
 def test_the_step_compiles_under_xla_to_the_same_gradients(name):
     config, dataset = MODELS[name]
     task = untrained(config, dataset)
@@ -41,7 +41,7 @@ def test_the_step_compiles_under_xla_to_the_same_gradients(name):
     assert_all_close(step(batch)[0], summed_gradients(task, batch)[0])
 
 
-@every_model
+@for_models([*DISTRIBUTED, "recursive", "pointer"])
 def test_two_replicas_take_the_step_of_one(name):
     assert_replicas_step_as_one(make_strategy(TrainConfig(strategy="mirrored")), name)
 

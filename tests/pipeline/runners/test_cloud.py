@@ -22,6 +22,8 @@ from kfp.pipeline_spec import pipeline_spec_pb2 as kfp
 from worldstep.components.tfx_nodes.entry_point import remove_folder_markers, run_step
 from worldstep.pipeline.runners.cloud import compile_spec
 
+pytestmark = pytest.mark.tfx
+
 PLACED = {"deploy.image": "images/mine:1", "deploy.root": "gs://b/artifacts", "deploy.project": "p"}
 V5E = {"deploy.accelerator": "TPU_V5_LITEPOD", "deploy.machine": "ct5lp-hightpu-4t"}
 

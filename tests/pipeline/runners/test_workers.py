@@ -31,8 +31,8 @@ def on_two_workers(folder, *arguments):
     return [(folder / f"{kind}.out").read_text() for kind in CLUSTER]
 
 
-def test_two_workers_take_the_step_of_one_device_for_every_model(tmp_path):
-    checked = ["recursive", "baseline", "t5", "contrastive", "navigator", "relational", "pointer"]
+def test_two_workers_take_the_step_of_one_device(tmp_path):
+    checked = ["navigator", "contrastive"]
     printed = on_two_workers(tmp_path, Path(__file__).parents[2] / "replicas.py")
     assert [text.split() for text in printed] == [checked, checked]
 
