@@ -1,4 +1,4 @@
-"""The TFRecord of an episode, with every state in it. docs/formats.md lists the features."""
+"""The TFRecord of an episode, with every state in it. docs/development.md has the layout."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence

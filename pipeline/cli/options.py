@@ -10,10 +10,11 @@ Model = Annotated[
 Dataset = Annotated[
     str,
     typer.Argument(
-        help="alchemy, scene, tangrams, gscan, gscan-length, reascan, gscan-relations or text."
+        help="form, woz, multiwoz, text, alchemy, scene, tangrams, gscan, gscan-length, reascan"
+        " or gscan-relations."
     ),
 ]
-File = Annotated[str, typer.Argument(help="SCONE TSV or JSON, gSCAN, or episodes.")]
+File = Annotated[str, typer.Argument(help="Chat logs, a table, episodes or a benchmark's file.")]
 Greedy = Annotated[bool, typer.Option("--greedy", help="Decode without the model's beam.")]
 MinConfidence = Annotated[
     float | None,
