@@ -1,4 +1,4 @@
-"""Makes copies of a conversation with other values in it, so that the head learns to copy them."""
+"""Makes altered copies of a conversation, so that the head learns more than its words."""
 
 import random
 import re
@@ -9,24 +9,16 @@ from typing import Any
 from worldstep.data.episode import Episode
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.schema import FormField
+from worldstep.models.form.generated_turns import TurnWriter
 from worldstep.models.form.names import NameMaker
 from worldstep.models.form.ontology import Ontology, labelled_items
 
 # The chance of replacing a value rises with the number that its field has: a day of the week is
 # seldom new, and a film often is.
 _RENAMED, _OPEN_FIELD = (0.05, 0.6), 25
-_CHATTY = 0.3
+_SMALL_TALK, _CUT_SHORT, _CHANGES_OF_MIND = 0.3, 0.3, (0, 0, 1, 1, 2)
 _MISTYPED, _SWAPPED = 0.03, 0.02  # the chances for each long word of the user's
 _LONG_WORD = re.compile(r"[^\W\d_]{5,}")
-_SMALL_TALK = (
-    "hello", "hi there!", "Good morning.", "how are you today?", "one moment please",
-    "sorry, I was on the phone", "are you still there?", "lovely weather, isn't it?",
-    "Are you a real person?", "let me think", "hang on, someone is at the door", "haha",
-    "What is your name?", "it has been a long week", "my battery is nearly flat", "hmm",
-    "Did you watch the match last night?", "tell me a joke", "sorry, my connection is slow",
-    "what's the weather like?", "my dog keeps barking", "I need to find my glasses",
-    "you have been very patient", "What time is it where you are?", "asdf",
-)  # fmt: skip
 
 
 class Augmenter:
@@ -36,9 +28,24 @@ class Augmenter:
         self._fields, self._known = ontology.schema.by_path, ontology.values
         self._random = random.Random(seed)
         self._names = NameMaker(pieces, self._random)
+        self._turns = TurnWriter(ontology, self._random, self._perhaps_other)
 
-    def copy_of(self, episode: Episode) -> Episode | None:
-        """Returns an altered copy, or None if nobody says a value that can be replaced."""
+    def copy_of(self, episode: Episode) -> Episode:
+        draw, copy = self._random, self.renamed(episode)
+        if changes := draw.choice(_CHANGES_OF_MIND):
+            labelled = [turn + 1 for turn, state in enumerate(copy.states) if state is not None]
+            # People change their minds early on too, and not only after saying goodbye.
+            copy = _first_turns(
+                copy, draw.choice(labelled) if draw.random() < _CUT_SHORT else labelled[-1]
+            )
+        for _ in range(changes):
+            copy = self._turns.with_change_of_mind(copy)
+        if draw.random() < _SMALL_TALK:
+            copy = self._turns.with_small_talk(copy)
+        return self._with_odd_words(copy)
+
+    def renamed(self, episode: Episode) -> Episode:
+        """Replaces some values that are said, wherever they stand, so that they must be copied."""
         said = "\n".join([*episode.assistant, *episode.instructions])
         spoken = {
             plain: (self._fields[path], item)
@@ -48,19 +55,22 @@ class Augmenter:
         closed = {p for (path, p) in labelled_items(episode) if not self._is_open(path)}
         choices = [pair for plain, pair in spoken.items() if plain not in closed]
         if not choices:
-            return None
+            return episode
         chances = [self._chance(field) for field, _ in choices]
         chosen = [
             pair for pair, p in zip(choices, chances, strict=True) if self._random.random() < p
         ]
         chosen = chosen or self._random.choices(choices, chances)
         new = {item: self._other(field, item) for field, item in chosen}
-        copy = _renamed(episode, new, list(spoken.values()))
-        return self._with_small_talk(self._with_odd_words(copy))
+        return _renamed(episode, new, list(spoken.values()))
 
     def _chance(self, field: FormField) -> float:
         least, most = _RENAMED
         return max(least, most * min(1, len(self._known[field.path]) / _OPEN_FIELD) ** 2)
+
+    def _perhaps_other(self, field: FormField, item: Any) -> Any:
+        is_new = self._is_open(field.path) and self._random.random() < self._chance(field)
+        return self._other(field, item) if is_new else item
 
     def _is_open(self, path: str) -> bool:
         return path in self._fields and self._fields[path].kind not in ("enum", "boolean")
@@ -74,7 +84,7 @@ class Augmenter:
             return digits if isinstance(item, str) else type(item)(float(digits))
         like = draw.choice(self._known[field.path]).text
         name = self._names.name(is_long=" " in like or draw.random() < 0.2)
-        return name if text.islower() else name.title()
+        return name if text.islower() and draw.random() < 0.7 else name.title()
 
     def _with_odd_words(self, episode: Episode) -> Episode:
         """Otherwise every odd word would be a value, and a typo would be copied into the form."""
@@ -97,23 +107,10 @@ class Augmenter:
             episode, instructions=[_LONG_WORD.sub(altered, t) for t in episode.instructions]
         )
 
-    def _with_small_talk(self, episode: Episode) -> Episode:
-        """Puts small talk after a turn. It is labelled only if that turn is."""
-        if self._random.random() >= _CHATTY:
-            return episode
-        turn = self._random.randrange(len(episode.instructions) + 1)
 
-        def with_one(items: list[Any], item: Any) -> list[Any]:
-            return items and [*items[:turn], item, *items[turn:]]
-
-        return replace(
-            episode,
-            instructions=with_one(episode.instructions, self._random.choice(_SMALL_TALK)),
-            assistant=with_one(episode.assistant, ""),
-            states=with_one(episode.states, [episode.state, *episode.states][turn]),
-            spellings=with_one(episode.spellings, [{}, *episode.spellings, *[{}] * turn][turn]),
-            actions=[],
-        )
+def _first_turns(episode: Episode, count: int) -> Episode:
+    names = "instructions", "states", "actions", "assistant", "spellings"
+    return replace(episode, **{name: getattr(episode, name)[:count] for name in names})
 
 
 def _pattern(texts: list[str]) -> re.Pattern[str]:

@@ -12,6 +12,7 @@ from worldstep.models.form.task import FormTask
 
 FORMS, CHANGES = 0, 1  # the rows of `Head.calibration`
 
+_SUREST = 0.9999  # so that rounding never claims certainty
 _PRIOR = 0.5  # holds a tiny dev split's fit near the head's own probabilities
 
 
@@ -28,7 +29,7 @@ def calibrate(task: FormTask, dev: tf.data.Dataset) -> None:
 
 def calibrated(log_probs: tf.Tensor, fit: tf.Tensor) -> tf.Tensor:
     """`fit` is the logarithm of the slope, and the intercept."""
-    return tf.sigmoid(tf.exp(fit[0]) * _logits(log_probs) + fit[1])
+    return tf.minimum(tf.sigmoid(tf.exp(fit[0]) * _logits(log_probs) + fit[1]), _SUREST)
 
 
 def _logits(log_probs: tf.Tensor) -> tf.Tensor:

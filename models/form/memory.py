@@ -10,13 +10,15 @@ from worldstep.models.form.slots import Slots
 from worldstep.models.form.tables import Tables
 from worldstep.models.form.window import WINDOW
 
+VECTOR_SCALE = 1024
+
 _CHECKSUM = 19  # digits
 
 
 class Heard(NamedTuple):
     """Words that the head has read. Each field starts with [words], or with [rows, words]."""
 
-    vectors: tf.Tensor  # float16[..., width]
+    vectors: tf.Tensor  # int16[..., width], in units of 1 / `VECTOR_SCALE`
     facts: tf.Tensor  # int32[..., columns], as `Facts.packed` gives them
     places: tf.Tensor  # int32[..., 3]: the turn, and the word's first and last character
     text: tf.Tensor
@@ -38,7 +40,7 @@ class MemoryCodec:
 
         slots, self._model = len(tables.field), model
         self._specs = [
-            spec(tf.float16, WINDOW, width),
+            spec(tf.int16, WINDOW, width),
             spec(tf.int32, WINDOW, Facts.columns(tables)),
             spec(tf.int32, WINDOW, 3),
             *(spec(dtype, slots) for dtype in (tf.int32, tf.int32, tf.float32, tf.int32)),

@@ -37,7 +37,7 @@ class NameMaker:
         """A long name is shaped like a title: "the house on the hill"."""
         draw = self._draw
         if not is_long:
-            return self._phrase((1, 1, 1, 2))
+            return self._phrase((1, 1, 2))
         parts = [draw.choice(_ARTICLES)] if draw.random() < 0.3 else []
         parts.append(self._phrase((1, 1, 2, 2, 3, 4)))
         if draw.random() < 0.4:

@@ -27,6 +27,7 @@ _KNOWN = 500  # values for each field, besides those that the schema lists
 _COUNTED = 20_000  # The rarer half is forgotten when a field has more, to bound the memory.
 _SPAN_WORDS = 10, 32  # the bounds of the longest span that can be copied
 _WORD = re.compile(r"\w+|\S")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 class KnownValue(NamedTuple):
@@ -68,6 +69,11 @@ class Ontology:
         values = {path: [KnownValue(*row) for row in document["values"][path]] for path in paths}
         room = {path: document["room"][path] for path in paths}
         return Ontology(schema, values, room, document["longest"], document["spellings"])
+
+
+def spoken_name(field: FormField) -> str:
+    """Returns "party size" for `party_size` or `partySize`."""
+    return _WORD_BREAK.sub(" ", field.path)
 
 
 def turns_of(episode: Episode) -> list[Turn]:

@@ -12,7 +12,7 @@ from worldstep.models.form.edits import Edits
 from worldstep.models.form.encoder import WordEncoder
 from worldstep.models.form.features import FactFinder, Facts
 from worldstep.models.form.head import Head
-from worldstep.models.form.memory import Heard, Memory
+from worldstep.models.form.memory import VECTOR_SCALE, Heard, Memory
 from worldstep.models.form.ontology import Ontology
 from worldstep.models.form.slots import Slots
 from worldstep.models.form.window import WINDOW, find_mentions, window_of
@@ -102,7 +102,12 @@ class Tracking:
         mentions = find_mentions(facts, self._tables, self._holds())
         vectors = head.read(head.standardised(self.encoder(words)), facts, mentions, False)
         places = tf.stack([tf.zeros_like(words.start), words.start, words.end], 1)
-        heard = Heard(tf.cast(vectors, tf.float16), facts.packed(), places, words.text)
+        heard = Heard(
+            tf.saturate_cast(tf.round(vectors * VECTOR_SCALE), tf.int16),
+            facts.packed(),
+            places,
+            words.text,
+        )
         turn_steps = tf.pad(tf.math.segment_max(words.step, words.turn) + 1, [[1, 0]])
         return heard, turn_steps, tf.searchsorted(words.step, tf.range(words.step[-1] + 2))
 
@@ -119,7 +124,9 @@ class Tracking:
         facts = Facts.unpack(words.facts)
         # A match must not reach from one row's last words into the next row's first.
         facts = facts._replace(near_width=tf.minimum(facts.near_width, tf.range(WINDOW, 0, -1)))
-        vectors, facts = tf.nest.map_structure(_flat, (tf.cast(words.vectors, tf.float32), facts))
+        vectors, facts = tf.nest.map_structure(
+            _flat, (tf.cast(words.vectors, tf.float32) / VECTOR_SCALE, facts)
+        )
         context = head.context(vectors, facts, find_mentions(facts, self._tables, holds))
         window = window_of(context, WINDOW * (tf.range(tf.size(memory.turns)) + 1), memory.horizon)
         edits = head.edits(window, old, values, holds, False)

@@ -10,7 +10,7 @@ from worldstep.models.form import examples
 from worldstep.models.form.augmentation import Augmenter
 from worldstep.models.form.encoding import ExampleMaker
 
-_WANTED_TURNS = 10_000  # Copies bring a small train split up to about this size.
+_WANTED_TURNS = 12_500  # Copies bring a small train split up to about this size.
 _COPIES = 0.1, 5.0  # the fewest and the most, for each conversation
 _SMALL_SPLIT, _TURNS_SEEN, _GROWTH = 2500, 40_000, 0.65
 _FEWEST_STEPS = 150
@@ -35,7 +35,7 @@ def with_copies(
     """Yields each conversation with its copies, which share the turns that they did not alter."""
     for number, episode in enumerate(episodes):
         count = int((number + 1) * copies) - int(number * copies)
-        yield [episode, *filter(None, (augmenter.copy_of(episode) for _ in range(count)))]
+        yield [episode, *(augmenter.copy_of(episode) for _ in range(count))]
 
 
 def write_split(

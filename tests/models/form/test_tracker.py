@@ -100,12 +100,6 @@ def test_odd_turns_give_forms_that_keep_to_the_schema(tracker):
     assert prediction.states[-1]["extras"] == ["milk"]
 
 
-def test_a_value_is_found_at_either_end_of_a_long_turn(tracker):
-    filler = " lovely weather" * 100
-    assert tracker.session().say("make it large" + filler).state == {"size": "large"}
-    assert tracker.session().say(filler + " make it large").state == {"size": "large"}
-
-
 def test_a_bad_request_harms_no_other(tracker):
     [first] = tracker.track([Request(TURNS[:1])])
     damaged = first.memory[:-9] + "AAAAAAAAA"
@@ -125,7 +119,7 @@ def test_a_bad_request_harms_no_other(tracker):
 
 def test_a_change_below_the_minimum_confidence_is_not_made(tracker_export):
     prediction = worldstep.load(tracker_export, min_confidence=1).follow(
-        {}, ["for Gunde, thanks"], ["Who?"]
+        {}, ["for Gunde, thanks"], ["Fine. Who is it for?"]
     )
     assert (prediction.states, prediction.abstained) == ([{}], [True])
     assert "customer.name" in prediction.reasons[0]

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -17,6 +19,7 @@ from worldstep.models.form.constraints import allowed, check_holdable
 from worldstep.models.form.encoder import WordEncoder
 from worldstep.models.form.encoding import ExampleMaker
 from worldstep.models.form.examples import MOST_STEPS
+from worldstep.models.form.generated_turns import TurnWriter
 from worldstep.models.form.ontology import KnownValue, survey
 from worldstep.models.form.words import key_of, split_turns
 
@@ -88,12 +91,27 @@ def test_a_copy_renames_a_value_in_the_words_and_the_labels_alike(encoder):
     states = [None, NAMED | {"size": "large"}]
     original = episode(["a large one", "for Ann Lee"], states, assistant=["", "Is it Ann Lee?"])
     augmenter = Augmenter(survey(ORDER, [original]), encoder.pieces(), seed=0)
-    for copy in (augmenter.copy_of(original) for _ in range(20)):
+    for copy in (augmenter.renamed(original) for _ in range(20)):
         form = forms.loads(copy.states[-1])
         name = form["customer"]["name"]
         assert (form["size"], name != "Ann Lee") == ("large", True)
         assert f"Is it {name}?" in copy.assistant
-    assert augmenter.copy_of(episode(["large"], [{"size": "large"}])) is None
+
+
+def test_a_generated_turn_says_what_its_label_changes(encoder):
+    original = episode(["a large one for Ann Lee"], [NAMED | {"size": "large"}])
+    writer = TurnWriter(survey(ORDER, [original]), random.Random(0), lambda _, known: known)
+    outcomes = set()
+    for _ in range(200):
+        chatty = writer.with_small_talk(original)
+        assert chatty.states in (["{}", *original.states], original.states * 2)
+        copy = writer.with_change_of_mind(original)
+        for path, value in forms.differences(
+            *map(forms.loads, (copy.states[0], copy.states[-1]))
+        ).items():
+            assert (value or path.replace(".", " ")) in copy.instructions[-1]
+            outcomes.add((path, value))
+    assert outcomes == {("size", "small"), ("size", None)}
 
 
 def test_a_withheld_form_leaves_no_trace_in_the_record():

@@ -48,6 +48,16 @@ def test_it_copies_new_food_and_follows_a_change_of_mind(woz):
 
 
 @pytest.mark.slow
+def test_a_value_is_found_at_either_end_of_a_long_turn(woz):
+    story = "We have been walking around all day, and we are tired and hungry by now. " * 20
+    said = f"I am looking for a cheap restaurant. {story} It should serve Greek food."
+    update = woz.session().say(said)
+    assert update.state == {"price range": "cheap", "food": "Greek"}
+    marked = {said[x["evidence"]["start"] : x["evidence"]["end"]] for x in update.changes}
+    assert marked == {"cheap", "Greek"}
+
+
+@pytest.mark.slow
 def test_it_scores_on_dev_what_its_run_did(woz, shared):
     dev = list(worldstep.read(shared / "dialogues/woz", "dev"))
     recorded = json.loads((ROOT / "benchmarks/results/forms/woz.seed0.json").read_text())
