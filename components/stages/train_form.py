@@ -51,15 +51,15 @@ def train_form(
     checkpoints = os.path.join(run.out, run_folder.CHECKPOINTS, run.training_key)
     encoded = os.path.join(checkpoints, ENCODED)
     ontology = _ontology(run, records)
-    counts = records.manifest.splits["train"]
-    turns = counts["labelled"] + counts["unlabelled"]
+    sizes = [len(episode.instructions) for episode in _labelled(records, "train")]
+    turns, count = sum(sizes), len(sizes)
 
     keras.utils.set_random_seed(config.seed)
     encoder = WordEncoder(own.pretrained)
     served = build_head(own, ontology, encoder)  # The export must be tied to no device.
     if run.is_chief and not files.exists(os.path.join(encoded, _SCALE)):
         files.remove(make_room(run.out, os.path.relpath(encoded, run.out) + "/"))
-        _encode(run, records, encoded, encoder, served, ontology)
+        _encode(run, records, encoded, sizes, encoder, served, ontology)
     wait_for_workers(strategy)
     for name, values in read_json(os.path.join(encoded, _SCALE)).items():
         getattr(served, name).assign(np.array(values, np.float32))
@@ -67,9 +67,7 @@ def train_form(
         head = build_head(own, ontology, encoder)
     head.set_weights(served.get_weights())
 
-    steps = config.train.steps or training_data.steps_for(
-        turns, counts["episodes"], config.train.batch_size
-    )
+    steps = config.train.steps or training_data.steps_for(turns, count, config.train.batch_size)
     settings = replace(config.train, steps=steps)
     parameters = sum(int(np.prod(weight.shape)) for weight in head.trainable_weights)
     log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{steps:,}")
@@ -91,6 +89,10 @@ def train_form(
     wait_for_workers(strategy)
 
 
+def _labelled(records: Records, split: str) -> Iterator[Episode]:
+    return (episode for episode in conversations.read(records.folder, split) if any(episode.states))
+
+
 def _ontology(run: RunContext, records: Records) -> Ontology:
     schema = run.config.given_schema()
     if schema is None:
@@ -108,21 +110,19 @@ def _encode(
     run: RunContext,
     records: Records,
     root: str,
+    sizes: list[int],
     encoder: WordEncoder,
     head: Head,
     ontology: Ontology,
 ) -> None:
+    """`sizes` has the turns of each labelled conversation of train."""
     make, splits = ExampleMaker(encoder, head, ontology), records.manifest.splits
     augmenter = Augmenter(ontology, encoder.pieces(), run.config.seed)
-    copies = training_data.copies_for(splits["train"]["labelled"] + splits["train"]["unlabelled"])
-
-    def labelled(split: str) -> Iterator[Episode]:
-        return (e for e in conversations.read(records.folder, split) if any(e.states))
-
-    train = training_data.with_copies(labelled("train"), augmenter, copies)
-    training_data.write_split(root, "train", train, splits["train"]["episodes"], make)
+    copies = training_data.copies_for(sum(sizes))
+    train = training_data.with_copies(_labelled(records, "train"), augmenter, copies)
+    training_data.write_split(root, "train", train, len(sizes), make)
     limit = min(splits["dev"]["episodes"], run.config.train.validation_limit)
-    dev = ([episode] for episode, _ in zip(labelled("dev"), range(limit), strict=False))
+    dev = ([episode] for episode, _ in zip(_labelled(records, "dev"), range(limit), strict=False))
     training_data.write_split(root, "dev", dev, limit, make)
     scale = {
         name: getattr(head, name).numpy().tolist() for name in ("feature_mean", "feature_scale")

@@ -11,7 +11,8 @@ from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.schema import FormField
 from worldstep.models.form.generated_turns import TurnWriter
 from worldstep.models.form.names import NameMaker
-from worldstep.models.form.ontology import Ontology, labelled_items
+from worldstep.models.form.numbers import NUMBERS
+from worldstep.models.form.ontology import Ontology, items_in, labelled_items, turns_of
 
 # The chance of replacing a value rises with the number that its field has: a day of the week is
 # seldom new, and a film often is.
@@ -46,12 +47,14 @@ class Augmenter:
 
     def renamed(self, episode: Episode) -> Episode:
         """Replaces some values that are said, wherever they stand, so that they must be copied."""
-        said = "\n".join([*episode.assistant, *episode.instructions])
-        spoken = {
-            plain: (self._fields[path], item)
-            for (path, plain), item in labelled_items(episode).items()
-            if path in self._fields and _pattern([forms.spelt(item)]).search(said)
-        }
+        spoken, seen, said = {}, set[str](), ""
+        for turn, state in zip(turns_of(episode), episode.states, strict=True):
+            said += "\n".join(["", *turn])
+            for (path, plain), item in items_in(state).items():
+                # If it is first said after its label, then other words must have meant it.
+                if plain not in seen and path in self._fields and _is_spelt_out(item, said):
+                    spoken[plain] = self._fields[path], item
+                seen.add(plain)
         closed = {p for (path, p) in labelled_items(episode) if not self._is_open(path)}
         choices = [pair for plain, pair in spoken.items() if plain not in closed]
         if not choices:
@@ -77,7 +80,7 @@ class Augmenter:
 
     def _other(self, field: FormField, item: Any) -> Any:
         draw, text = self._random, forms.spelt(item)
-        if item in field.values:
+        if item in field.values or isinstance(item, bool):
             return item
         if sum(map(str.isdecimal, text)) * 4 >= len(text) or not isinstance(item, str):
             digits = re.sub(r"\d", lambda m: str(draw.randint(m.start() == 0, 9)), text)
@@ -90,6 +93,7 @@ class Augmenter:
         """Otherwise every odd word would be a value, and a typo would be copied into the form."""
         draw, items = self._random, labelled_items(episode)
         in_values = " ".join(plain for _, plain in items)
+        cues = in_values + " ".join(self._fields).lower()
         known = {forms.normalised(v.text) for path, _ in items for v in self._known.get(path, ())}
 
         def altered(match: re.Match[str]) -> str:
@@ -99,13 +103,22 @@ class Augmenter:
                 return (
                     word[:at] + draw.choice(["", word[at] * 2, draw.choice(word)]) + word[at + 1 :]
                 )
-            if chance > 1 - _SWAPPED and plain[:5] not in in_values:
+            if chance > 1 - _SWAPPED and plain[:5] not in cues and plain not in NUMBERS:
                 return self._names.name(is_long=False)
             return word
 
         return replace(
             episode, instructions=[_LONG_WORD.sub(altered, t) for t in episode.instructions]
         )
+
+
+def _is_spelt_out(item: Any, said: str) -> bool:
+    """A number is not, if it is also said as a word: replacing its digits would leave that."""
+    text = forms.spelt(item)
+    in_words = [word for word, number in NUMBERS.items() if str(number) == text]
+    return bool(_pattern([text]).search(said)) and not (
+        in_words and _pattern(in_words).search(said)
+    )
 
 
 def _first_turns(episode: Episode, count: int) -> Episode:

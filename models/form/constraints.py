@@ -38,7 +38,7 @@ def allowed(field: FormField, texts: tf.Tensor) -> tf.Tensor:
     numbers = tf.strings.to_number(tf.where(good, texts, "0"), tf.float64)
     if field.multiple_of:
         times = numbers / field.multiple_of
-        good &= tf.equal(times, tf.round(times))
+        good &= tf.abs(times - tf.round(times)) < 1e-6
     return _within(good, numbers, field.minimum, field.maximum)
 
 

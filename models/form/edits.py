@@ -84,7 +84,8 @@ class Edits:
         near_width = tf.gather(facts.near_width, first, batch_dims=1)
         width = tf.where(span >= 0, tf.gather(self.tables.widths, tf.maximum(span, 0)), near_width)
         width = tf.where(tf.reduce_any(spelt | near, 2), width, 0)
-        return first, tf.minimum(width, WINDOW - first), span
+        # A long turn's step may end within a span, and its first words alone are not the value.
+        return first, tf.minimum(width, WINDOW - first), tf.where(width > WINDOW - first, -1, span)
 
     @cached_property
     def _parts(self) -> list[tf.Tensor]:

@@ -124,8 +124,12 @@ def _examples(episode: Episode, turns: list[_Encoded], keys: NDArray[Any]) -> It
 
     start, first, stops = 0, keys[0, :, 0], np.flatnonzero(labelled) + 1
     while len(stops := stops[stops > start]):
-        stop = max(stops[0], *stops[stops <= start + MOST_STEPS], 0)
-        start = max(start, stop - MOST_STEPS)
+        stop = max([stops[0], *stops[stops <= start + MOST_STEPS]])
+        if stop - start > MOST_STEPS:
+            # The opening steps do not fit, so the values that they say are given from the start.
+            dropped = packed[bounds[start] : bounds[stop - MOST_STEPS], len(Facts._fields) - 1 :]
+            goal = labels[stop - 1, :, 0]
+            start, first = stop - MOST_STEPS, np.where(np.isin(goal, dropped), goal, first)
         words, steps = slice(bounds[start], bounds[stop]), slice(start, stop)
         facts = packed[words].copy()
         facts[:, column] = step[words] - start

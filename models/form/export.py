@@ -10,7 +10,7 @@ from worldstep.data.worlds.codecs.graph_forms import Entries, joined
 from worldstep.models.form import stored
 from worldstep.models.form.calibration import CHANGES, FORMS, calibrated
 from worldstep.models.form.memory import Memory, MemoryCodec
-from worldstep.models.form.tracking import Form, Tracking
+from worldstep.models.form.tracking import Tracking, Written
 from worldstep.models.form.words import valid_text
 from worldstep.models.saved.constants import merge_constants
 from worldstep.models.saved.warm_up import write_requests
@@ -126,7 +126,7 @@ class Signatures:
         return tf.reduce_max(tf.where(own, tf.range(len(self._paths)), -1), 1)
 
     def _answers(
-        self, found: Form, others: Entries, given: dict[str, tf.RaggedTensor]
+        self, found: Written, others: Entries, given: dict[str, tf.RaggedTensor]
     ) -> tf.Tensor:
         """`others` are the first forms' items that have no slot, and so stay as they were."""
         where = tf.cast(tf.where(found.text != ""), tf.int32)

@@ -102,7 +102,8 @@ class TurnWriter:
         )
         state = forms.dumps(with_value(form, field.path, None if kind is _CLEARING else new))
         longer = _with_turn(episode, len(episode.states), heard, said, state)
-        longer.spellings[-1].pop(field.path, None)
+        for spellings in longer.spellings[-1:]:
+            spellings.pop(field.path, None)
         return longer
 
 

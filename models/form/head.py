@@ -20,12 +20,13 @@ from worldstep.models.form.features import Facts
 from worldstep.models.form.slots import OLDEST, Slots
 from worldstep.models.form.tables import Tables
 from worldstep.models.form.window import WINDOW, Context, Mentions, Window
-from worldstep.models.form.words import NO_KEY, SHAPES, UNSET, USER
+from worldstep.models.form.words import NO_KEY, NUMBER_WORDS, SHAPES, UNSET, USER
 
 _RANKS = 6  # of a list's free slots
 _CLIP = 5.0  # standard deviations
 _WORD_DROPOUT, _OLD_VALUE_DROPOUT = 0.1, 0.25
-_POINTERS = 4
+_POINTERS, _SCALARS = 4, 8  # for each slot; `_scored` names them
+_SAID = 2 * 3  # a known value or the old one, in each part of the window
 
 
 class Head(keras.Model):
@@ -61,12 +62,12 @@ class Head(keras.Model):
         self.value_input = dense(embedding, width, "value_input")
         self.value_vectors = learned("value_vectors", values, width)
         self.old_value = dense(width, width, "old_value")
-        self.slot_marks = learned("slot_marks", OLDEST + 1 + _RANKS + 6, width, scale=0.3)
+        self.slot_marks = learned("slot_marks", OLDEST + 1 + _RANKS + _SAID, width, scale=0.3)
         self.slot_blocks = [
             SlotBlock(width, slots, 3, dropout, f"slots_{n}") for n in range(config.layers)
         ]
         self.pointers = dense(width, (_POINTERS + 2) * width, "pointers")
-        self.scalars = dense(width, 8 + len(tables.widths), "scalars", "zeros")
+        self.scalars = dense(width, _SCALARS + len(tables.widths), "scalars", "zeros")
         self.offer_bias = learned("offer_bias", fields, tables.offered.shape[1])
         self.source_bias = learned("source_bias", fields, fields)
         self.input_dropout = layers.Dropout(dropout)
@@ -86,7 +87,9 @@ class Head(keras.Model):
         firsts = np.unique(self.tables.field, return_index=True)[1]
         marks = [tf.gather(x, firsts, axis=1) for x in mentions[1:]]
         marks += [tf.one_hot(facts.shape - 1, len(SHAPES)), tf.one_hot(facts.speaker, 2)]
-        marks += [tf.cast(facts.keys[:, -3:-2] != NO_KEY, tf.float32)]  # It is a number.
+        marks += [
+            tf.cast(facts.keys[:, -NUMBER_WORDS, None] != NO_KEY, tf.float32)
+        ]  # a number
         words = self.input_dropout(projected(self.word_input, features) * _CLIP, training=training)
         # Without its own vector, a word must be judged by the words around it.
         words = 0.5 * self.word_dropout(words, training=training)
@@ -173,7 +176,7 @@ class Head(keras.Model):
             tf.reshape(pointed, [-1, count, _POINTERS, WINDOW]), axis=2
         )
         scalars = tf.reshape(projected(self.scalars, slots), [-1, count, self.scalars.units])
-        *weights, span_bias = tf.split(scalars, [*[1] * 8, -1], 2)
+        *weights, span_bias = tf.split(scalars, [*[1] * _SCALARS, -1], 2)
         keep, clear, any_value, named, repeated, similar, exact, known_end = weights
 
         offered = tf.gather(values, tables.offered)  # [slots, choices, width]

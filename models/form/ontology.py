@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
+from worldstep.data.utils.progress import log
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.form.forms import items_of
 from worldstep.data.worlds.form.schema import FormField, Schema
@@ -81,15 +82,14 @@ def turns_of(episode: Episode) -> list[Turn]:
     return list(zip(assistant, episode.instructions, strict=True))
 
 
+def items_in(state: str | None) -> dict[tuple[str, str], Any]:
+    """Returns each item of a form, by its field's path and its normalised text."""
+    values = forms.flatten(forms.loads(state or "{}"))
+    return {(p, forms.normalised(item)): item for p, v in values.items() for item in items_of(v)}
+
+
 def labelled_items(episode: Episode) -> dict[tuple[str, str], Any]:
-    """Returns each item in an episode's labels, by its field's path and its normalised text."""
-    return {
-        (path, forms.normalised(item)): item
-        for state in dict.fromkeys(episode.states)
-        if state is not None
-        for path, value in forms.flatten(forms.loads(state)).items()
-        for item in items_of(value)
-    }
+    return {k: v for state in dict.fromkeys(episode.states) for k, v in items_in(state).items()}
 
 
 def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
@@ -99,12 +99,13 @@ def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
     spellings: dict[tuple[str, str], str] = {}
     items: Counter[str] = Counter()
     lengths: Counter[int] = Counter()
-    most = 1
+    most, repeating = 1, set[str]()
     for episode in episodes:
         most = max([most, *(len(texts) for turn in episode.spellings for texts in turn.values())])
         said = forms.normalised(" ".join([*episode.assistant, *episode.instructions]))
         found = labelled_items(episode)
         items |= Counter(path for path, _ in found)
+        repeating |= _lists_with_repeats(episode)
         for (path, plain), item in found.items():
             counts[path][plain] += 1
             text = spellings.setdefault((path, plain), forms.spelt(item))
@@ -114,11 +115,16 @@ def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
                 for rare, _ in counts[path].most_common()[_COUNTED // 2 :]:
                     del counts[path][rare], unspoken[path, rare], spellings[path, rare]
 
+    for path in sorted(repeating):
+        log.warning("Some labels of %r repeat an item. The tracker holds each item once.", path)
+
     def known(field: FormField) -> list[KnownValue]:
         path, counted = field.path, counts[field.path]
         listed = (True, False) if field.kind == "boolean" else field.values
         texts = {plain: spellings[path, plain] for plain, _ in counted.most_common(_KNOWN)}
-        texts |= {forms.normalised(value): forms.spelt(value) for value in listed}
+        # Of an enum's values that differ only in case, the first is written.
+        own = {forms.normalised(value): forms.spelt(value) for value in reversed(listed)}
+        texts |= {plain: own[plain] for plain in map(forms.normalised, listed)}
         return [KnownValue(t, counted[p], unspoken[path, p]) for p, t in texts.items() if p]
 
     room = {field.path: _room(field, items[field.path]) for field in schema.fields}
@@ -130,6 +136,12 @@ def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
     longest = min(max(_SPAN_WORDS[0], max(+lengths, default=0) + 2), _SPAN_WORDS[1])
     values = {field.path: known(field) for field in schema.fields}
     return Ontology(schema, values, room, longest, min(most, _SPELLINGS))
+
+
+def _lists_with_repeats(episode: Episode) -> set[str]:
+    last = forms.flatten(forms.loads(next(filter(None, reversed(episode.states)), "{}")))
+    lists = {path: [*map(forms.normalised, items_of(value))] for path, value in last.items()}
+    return {path for path, items in lists.items() if len(set(items)) < len(items)}
 
 
 def _room(field: FormField, seen: int) -> int:
@@ -144,5 +156,7 @@ def _typed(field: FormField, text: str) -> Any:
         if forms.spelt(value) == text:
             return value
     if field.kind in ("integer", "number"):
+        if text in ("true", "false"):  # An inferred field may mix them with numbers.
+            return text == "true"
         return int(text) if text.lstrip("-").isdecimal() else float(text)
     return text

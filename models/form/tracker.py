@@ -168,7 +168,7 @@ class Tracker:
             field, own = self.schema.by_path[path], row["fields"] == path.encode()
             value = self._ontology.value_of(field, [text.decode() for text in row["form"][own]])
             if field.many:  # Items that had no slot are kept.
-                value = [*(value or ()), *before.get(path, [])[own.sum() :]] or None
+                value = [*(value or ()), *forms.items_of(before.get(path))[own.sum() :]] or None
             found = [
                 _change(path, value, row, slot) for slot in np.flatnonzero(own & row["changed"])
             ]

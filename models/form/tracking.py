@@ -21,8 +21,8 @@ from worldstep.models.form.words import NUMBER_WORDS, UNSET, key_of, split_turns
 NO_EVIDENCE = -1
 
 
-class Form(NamedTuple):
-    """Each field starts with [rows, slots]."""
+class Written(NamedTuple):
+    """The text of each slot, and what changed it. Each field starts with [rows, slots]."""
 
     text: tf.Tensor
     changed: tf.Tensor
@@ -41,7 +41,7 @@ class Tracking:
         assistant: tf.Tensor,
         user: tf.Tensor,
         rows: tf.Tensor,
-    ) -> tuple[Memory, Form]:
+    ) -> tuple[Memory, Written]:
         """Returns the memory and the form after each row's turns.
 
         Args:
@@ -73,7 +73,7 @@ class Tracking:
         counts = tf.math.unsorted_segment_sum(steps.row_lengths(), rows, tf.shape(form)[0])
         starts, values = tf.cumsum(counts, exclusive=True), self.head.known_values()
 
-        def advance(step: tf.Tensor, state: tuple[Memory, Form]) -> tuple[tf.Tensor, ...]:
+        def advance(step: tf.Tensor, state: tuple[Memory, Written]) -> tuple[tf.Tensor, ...]:
             active = tf.where(step < counts)
             place = tf.gather_nd(starts, active) + step
             own = tf.gather(steps.values, place)
@@ -88,9 +88,9 @@ class Tracking:
             )
 
         nowhere = NO_EVIDENCE + tf.zeros_like(form, tf.int32)[:, :, None] + [0] * 4
-        state = self._reconciled(memory, form), Form(form, tf.zeros_like(form, tf.bool), nowhere)
+        state = self._reconciled(memory, form), Written(form, tf.zeros_like(form, tf.bool), nowhere)
         longest = tf.reduce_max(counts)
-        done: tuple[Memory, Form] = tf.while_loop(
+        done: tuple[Memory, Written] = tf.while_loop(
             lambda step, _: step < longest, advance, (0, state), parallel_iterations=1
         )[1]
         return done
@@ -119,7 +119,7 @@ class Tracking:
         slots = Slots(*(tf.where(edited, *pair) for pair in zip(given, memory.slots, strict=True)))
         return memory._replace(slots=slots, horizon=tf.where(edited, 0, memory.horizon))
 
-    def _edited(self, memory: Memory, form: Form, values: tf.Tensor) -> tuple[Memory, Form]:
+    def _edited(self, memory: Memory, form: Written, values: tf.Tensor) -> tuple[Memory, Written]:
         head, old, words, holds = self.head, memory.slots, memory.words, self._holds()
         facts = Facts.unpack(words.facts)
         # A match must not reach from one row's last words into the next row's first.
@@ -134,7 +134,7 @@ class Tracking:
         text, evidence = self._written(edits, keys, words, form.text)
         changed = tf.not_equal(keys, old.keys) & ((text != "") | (keys == UNSET))
         slots = old.edited(tf.where(changed, keys, old.keys), *chances)
-        form = Form(
+        form = Written(
             tf.where(changed, text, form.text),
             changed | form.changed,
             tf.where(changed[:, :, None], evidence, form.evidence),

@@ -9,6 +9,7 @@ import tensorflow as tf
 import tensorflow_text as text
 
 from worldstep.data.worlds.codecs.graph_forms import SPACE, normalised
+from worldstep.models.form.numbers import NUMBERS
 
 UNSET, NO_KEY = 0, -1  # the key of an unset field, and of a span that cannot be a value
 ASSISTANT, USER = 0, 1
@@ -22,23 +23,6 @@ _LETTER = r"[^\PL\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = rf"\pN+(?:[.,]\pN+)*|{_LETTER}(?:{_LETTER}|[\pM\pN])*|[^{SPACE}]\pM*"
 _WORD_BYTES = 200  # A longer word is not copied.
 _BARRIER = " "  # No normalised text has a space, so one marks the spans that cross a speaker.
-
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-
-
-def _number_words() -> dict[str, int]:
-    found = {word: number for number, word in enumerate(_SMALL.split())}
-    units = list(found.items())[1:10]
-    for tens, word in enumerate(_TENS.split(), start=2):
-        found[word] = 10 * tens
-        found |= {word + dash + unit: 10 * tens + n for unit, n in units for dash in ("", "-")}
-    for unit, number in [("a", 1), *units]:
-        found |= {f"{unit}hundred": 100 * number, f"{unit}thousand": 1000 * number}
-    return found
 
 
 class Words(NamedTuple):
@@ -106,8 +90,8 @@ class SpanKeys:
     """Finds the key of each span of up to `longest` words."""
 
     def __init__(self, longest: int) -> None:
-        self._longest, numbers = longest, _number_words()
-        digits = tf.lookup.KeyValueTensorInitializer([*numbers], [*map(str, numbers.values())])
+        self._longest = longest
+        digits = tf.lookup.KeyValueTensorInitializer([*NUMBERS], [*map(str, NUMBERS.values())])
         self.table = tf.lookup.StaticHashTable(digits, "")
 
     def __call__(self, words: Words) -> tf.Tensor:

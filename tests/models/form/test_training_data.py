@@ -140,7 +140,7 @@ def test_a_label_takes_the_schemas_spelling_or_is_refused_with_its_line():
     ("rules", "good", "bad"),
     [
         ({"type": "integer", "minimum": 1, "maximum": 9}, ["1", "9"], ["0", "10", "2.5", "x", ""]),
-        ({"type": "number", "multipleOf": 0.5}, ["-1.5", "2"], ["2.2"]),
+        ({"type": "number", "multipleOf": 0.01}, ["-1.5", "19.99"], ["2.225"]),
         ({"type": "string", "pattern": "^A\\d", "maxLength": 3}, ["A1", "A1é"], ["BA1", "A123"]),
     ],
 )
@@ -160,3 +160,14 @@ def test_the_graph_keeps_to_a_fields_rules(rules, good, bad):
 def test_a_rule_that_the_tracker_cannot_keep_is_refused_by_name(rules):
     with pytest.raises(InputError, match="the field 'code'"):
         check_holdable(schema_of(**rules))
+
+
+def test_a_number_that_is_said_in_words_is_not_renamed(encoder):
+    original = episode(["two", "yes"], [{"cups": 2}] * 2, assistant=["", "2 cups?"])
+    assert Augmenter(survey(ORDER, [original]), encoder.pieces(), 0).renamed(original) == original
+
+
+def test_a_value_in_an_opening_that_does_not_fit_is_given_from_the_start(make):
+    said = ["large", *["hm"] * MOST_STEPS, "3 cups"]
+    [example] = make([episode(said, [None] * (MOST_STEPS + 1) + [{"size": "large", "cups": 3}])])
+    assert example.first[:2].tolist() == key_of(tf.constant(["large", ""])).numpy().tolist()
