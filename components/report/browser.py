@@ -49,7 +49,7 @@ class Pictures:
 def browser_data(world: BaseWorld, examples: dict[str, Iterable[dict[str, Any]]]) -> dict[str, Any]:
     """Returns the data for the page's script. `examples` has episodes and predictions by split."""
     pictures = Pictures()
-    shown = [
+    shown: list[dict[str, Any]] = [
         {"split": split, "number": number} | _example(world, pictures, item)
         for split, items in examples.items()
         for number, item in enumerate(items)

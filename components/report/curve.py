@@ -1,5 +1,7 @@
 """The learning curve, as inline SVG."""
 
+from typing import Any
+
 from worldstep.components.report.svg import inline, panel
 
 _PANELS = {
@@ -7,7 +9,7 @@ _PANELS = {
     "exact": "Turns exactly right (%)",
     "matching": "Changes matched to their instruction (%)",
 }
-_STYLES: dict[str, dict[str, object]] = {
+_STYLES: dict[str, dict[str, Any]] = {
     "train": {"color": "#94a3b8", "linewidth": 1},
     "dev": {"color": "#2563eb", "marker": "o", "markersize": 3.5},
 }

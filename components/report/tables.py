@@ -134,10 +134,10 @@ def published_table(
 ) -> Table:
     """Sets each system's scores beside published ones: a grid's by split, and others by system."""
     published = {
-        split: rows
+        split: listed
         for split, scores in next(iter(systems_here.values())).items()
         if (
-            rows := published_scores(world.name, split, letters.get(split))
+            listed := published_scores(world.name, split, letters.get(split))
             or published_form_scores(scores)
         )
     }

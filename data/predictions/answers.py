@@ -101,7 +101,7 @@ def _clean_turns(
     if kind == "actions" and turns == 1 and answers and all(isinstance(a, str) for a in answers):
         answers = [answers]  # one turn's actions, without the list around them
 
-    changes, readable = {}, False
+    changes, readable = dict[int, tuple[Any, Any]](), False
     for turn, answer in enumerate(answers[:turns]):
         if is_absent(answer):
             continue

@@ -168,7 +168,7 @@ def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
 def _line(fields: dict[str, Any], keys: Keys, reading: Reading) -> _Line:
     """Keeps only what may be read, as the rest of a line can be large."""
     inputs = fields["instance"] if isinstance(fields.get("instance"), dict) else fields  # Vertex's
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in ({"id": inputs.get("id")} | fields).items():
         if _is_rival(key):
             values |= {key: None} if not isinstance(value, int | float) else {}

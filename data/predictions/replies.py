@@ -11,14 +11,18 @@ from worldstep.data.predictions.answers import LONGEST_CLEANED, READERS, clean_a
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.entries import comparable, entries_of
 
+LONGEST_SEARCHED = 2**16  # characters that may hold a text state or a form, outside any reasoning
 _LABELS_TRIED = 3  # A later one may be only prose, as in "the answer is right".
 _ECHO = re.compile(r"<answer> ?(?:and|\.\.\.) ?</answer>", re.I)  # of the prompt
 _TAG = re.compile(r"<(/?)answer>", re.I)
 _LABEL = re.compile(r"(?<!; )\banswer[*_]{0,2}(?::| is:?)[*_]{0,2}", re.I)
 _END = re.compile(r"(?:^|[\s,;])[*`]{0,2}(?:end|done|none)\W{0,4}$", re.I)
 _FENCED = re.compile(r"```(?:[\w-]{0,12} *\n)?(.*?)```", re.S)
-_LEAD_IN = re.compile(r"(?im)^[^:\n]{0,80}\bstate\b[^:\n]{0,40}?(:| is( now)?) (?=\w[^:;,\n]*: )")
-_PROSE = re.compile(r"^[A-Z][^:\n]*[:.!?] *$", re.M)
+# "The state is" or "Here you go:" before an entry, and a line that is a sentence or a heading.
+_LEAD_IN = re.compile(
+    r"(?m)^([^:\n]{0,80}\b[Ss]tate(:| is( now)?)|[A-Z][^:;\n]{10,80}:) (?=\w[^:;,\n]*: )"
+)
+_PROSE = re.compile(r"(?m)^[A-Z](?:[^:\n]*[:.!?]|(?:[^\s;]+ ){4}[^;\n]*[.!?]) *$")
 _NORMAL_ENDS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
@@ -66,7 +70,8 @@ def extract_state(world: BaseWorld, reply: str, cut_off: bool = False) -> str | 
     answers, is_tagged = _marked(reply)
     if not isinstance(world, World):
         is_json = isinstance(literal(reply), dict)  # whose strings may look like labels or tags
-        answers = [reply] if is_json else [_state_in(text, is_tagged) for text in answers]
+        short = (text for text in answers if len(text) <= LONGEST_SEARCHED)
+        answers = [reply] if is_json else [_state_in(text, is_tagged) for text in short]
     states = (_read(world, "states", answer) for answer in answers)
     return next((state for state in states if state is not None), None)
 

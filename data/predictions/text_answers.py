@@ -15,7 +15,7 @@ from worldstep.data.episode import Episode, Prediction
 from worldstep.data.formats.fields import is_state, literal
 from worldstep.data.predictions.answer_text import decoded, plain
 from worldstep.data.predictions.answers import LONGEST_CLEANED, Cleaned, Unread, as_list, is_absent
-from worldstep.data.predictions.replies import extract_state, is_structured
+from worldstep.data.predictions.replies import LONGEST_SEARCHED, extract_state, is_structured
 from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.entries import comparable
 from worldstep.data.worlds.text import TextWorld
@@ -63,7 +63,7 @@ def _text_state(world: BaseWorld, episode: Episode, answer: str, gold: str) -> s
     wanted, found = comparable(_respelled(gold)), extract_state(world, answer)
     for text in (answer, decoded(answer), found or answer, _LABEL.sub("", plain(answer, "$"))):
         for bare in (text, text.removesuffix(".")):
-            if comparable(_respelled(bare)) == wanted:
+            if len(bare) <= LONGEST_SEARCHED and comparable(_respelled(bare)) == wanted:
                 return bare if comparable(bare) == comparable(gold) else gold
     if not is_structured(gold) or answer.strip() in ("", episode.state, *episode.states):
         return answer

@@ -78,7 +78,9 @@ def comparable(text: str) -> str:
     if re.fullmatch(BRACKETED, text):
         text = _rewritten(text, MARK_JSON)
         for _ in range(JSON_DEPTH):
-            text = re.sub(INNERMOST, _unmarked, text)
+            text, count = re.subn(INNERMOST, _unmarked, text)
+            if not count:
+                break
     entries = entries_of(text := tidy(normalised(text)))
     return text if entries is None else SEPARATOR.join(sorted(entries))
 

@@ -99,7 +99,7 @@ class _Seen:
         spellings = {"type": "string", "enum": [text for text, _ in self._writes.most_common()]}
         if types == ["string"]:
             return spellings if self._is_enum() else {"type": "string"}
-        if len(self._writes) == 1 and _CATEGORY.fullmatch(*self._writes):  # such as "dontcare"
+        if len(self._writes) == 1 and _CATEGORY.fullmatch(min(self._writes)):  # as "dontcare" is
             return {"anyOf": [*({"type": kind} for kind in types if kind != "string"), spellings]}
         return {"type": types if types[1:] else types[0]}
 

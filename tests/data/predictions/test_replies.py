@@ -54,6 +54,7 @@ def test_a_cut_off_reply_is_no_answer():
         ("Here is the state:\n```text\na: 1; b: 2\n```\nAnything else?", "a: 1; b: 2"),
         ("Answer: a: 1\nb: 2\n\nTell me if anything should change.", "a: 1\nb: 2"),
         ("Sure!\n\n- **a**: 1\n- **b**: 2\n\nHope this helps.", "a: 1\nb: 2"),
+        ("Sure, here you go: a: 1\n\nNote: I assumed just one.", "a: 1"),
         ("The new state is: a: 1; b: 2", "a: 1; b: 2"),
         ("Answer: empty\n\nIs that all?", "empty"),
         ('Of course. It is {"a": {"b": 1}}, as you asked.', '{"a": {"b": 1}}'),
