@@ -106,7 +106,8 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     )
     found.has_replies = names >= _LANGUAGE_MODEL_KEYS
     if not (chosen.answer or found.has_replies):
-        found.rivals = sorted(filter(_is_rival, names))
+        told = {key for line in lines for key in ("error", "replies") if line.values.get(key)}
+        found.rivals = sorted({*filter(_is_rival, names), *told})
     for line in lines:
         try:
             if chosen.id and line.values.get(chosen.id) is None and not keys.id:
@@ -199,7 +200,7 @@ def _entries(line: _Line, keys: Keys, file: PredictionFile, world: BaseWorld) ->
     values, split = line.values, line.values.get("split")
     given = len(file.entries) if keys.id is None else values.get(keys.id)
     answer: Any = values if keys.answer is None else values.get(keys.answer)
-    if isinstance(given, list):  # one document holds every prediction
+    if isinstance(given, list) and keys.answer:  # one document holds every prediction
         if len(typed(answer, list, "with a list of ids, the answer")) != len(given):
             raise InputError(f"the keys find {len(given):,} ids, but {len(answer):,} answers")
         for name, each in zip(given, answer, strict=True):

@@ -174,6 +174,8 @@ def test_a_perfect_score_beside_an_unread_key_is_refused(tmp_path):
         scored(tmp_path, text)
     assert scored(tmp_path, text, keys=(None, "mine")) == METRICS
     assert scored(tmp_path, text, keys=(None, "states"))["acc_all"] == 100
+    with pytest.raises(InputError, match="--answer-key"):
+        scored(tmp_path, lines(lambda n: {"id": n, "states": GOLD_STATES[n], "error": "timed out"}))
     described = lines(lambda n: {"id": n, "states": GOLD_STATES[n], "model": "m", "seconds": 2})
     assert scored(tmp_path, described)["acc_all"] == 100
 
