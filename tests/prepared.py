@@ -70,8 +70,8 @@ def untrained(config, dataset):
 
 
 def contrastive(config, dataset, root, manifest):
-    from worldstep.models.t5.contrastive.sentence_encoder import Embedded, instructions_in
-    from worldstep.models.t5.contrastive.task import ContrastiveT5Task
+    from worldstep.models.t5.paper.contrastive.sentence_encoder import Embedded, instructions_in
+    from worldstep.models.t5.paper.contrastive.task import ContrastiveT5Task
 
     lines = instructions_in(root)
     vectors = np.random.default_rng(0).normal(size=(len(lines), 5)).astype(np.float32)

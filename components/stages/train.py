@@ -117,8 +117,8 @@ def training_task(
         with strategy.scope():
             return build_task(config.model, world, manifest)
 
-    from worldstep.models.t5.contrastive.sentence_encoder import embed, instructions_in
-    from worldstep.models.t5.contrastive.task import ContrastiveT5Task
+    from worldstep.models.t5.paper.contrastive.sentence_encoder import embed, instructions_in
+    from worldstep.models.t5.paper.contrastive.task import ContrastiveT5Task
 
     replicas, every = strategy.num_replicas_in_sync, config.contrast.every
     if replicas > 1 and config.train.batch_size // replicas % every:

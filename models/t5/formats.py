@@ -5,9 +5,9 @@ from worldstep.data.records.manifest import Manifest
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.models.t5.config import T5Config
 from worldstep.models.t5.paper.task import PaperTask
+from worldstep.models.t5.recursive.from_first_state import FromFirstStateTask
+from worldstep.models.t5.recursive.recursive import RecursiveTask
 from worldstep.models.t5.task import T5Task
-from worldstep.models.t5.text_to_text.from_first_state import FromFirstStateTask
-from worldstep.models.t5.text_to_text.recursive import RecursiveTask
 
 
 def build_t5(config: T5Config, world: BaseWorld, manifest: Manifest) -> T5Task:

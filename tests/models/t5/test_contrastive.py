@@ -14,9 +14,9 @@ from worldstep.data.datasets.parts import Chunk
 from worldstep.models.t5.backbone import passes
 from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
 from worldstep.models.t5.config import ContrastConfig
-from worldstep.models.t5.contrastive import sentence_encoder
-from worldstep.models.t5.contrastive.layer import Contrastive, Sentences
-from worldstep.models.t5.contrastive.sentence_encoder import embed
+from worldstep.models.t5.paper.contrastive import sentence_encoder
+from worldstep.models.t5.paper.contrastive.layer import Contrastive, Sentences
+from worldstep.models.t5.paper.contrastive.sentence_encoder import embed
 from worldstep.models.training.config import TrainConfig
 from worldstep.models.training.input_pipeline import batches
 

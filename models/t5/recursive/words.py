@@ -13,10 +13,10 @@ from worldstep.data.records.tokenizer import PAD, STOP, Tokenizer, split_words
 from worldstep.data.worlds.base import World
 from worldstep.data.worlds.codecs.graph_entries import find
 from worldstep.models.t5.config import T5Config
-from worldstep.models.t5.text_to_text import segments
-from worldstep.models.t5.text_to_text.notation import Checked, RowEntries
-from worldstep.models.t5.text_to_text.placeholders import with_placeholders
-from worldstep.models.t5.text_to_text.vocabulary import Vocabulary
+from worldstep.models.t5.recursive import segments
+from worldstep.models.t5.recursive.notation import Checked, RowEntries
+from worldstep.models.t5.recursive.placeholders import with_placeholders
+from worldstep.models.t5.recursive.vocabulary import Vocabulary
 
 PLACEHOLDERS = 24  # the most distinct unknown words of one input that can be copied
 

@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from worldstep.data.episode import NO_STATE
 from worldstep.data.records.batches import Batch
+from worldstep.models.t5.recursive.task import FAILED, Pairs, TextToTextTask
 from worldstep.models.t5.task import repeated_over_padding
-from worldstep.models.t5.text_to_text.task import FAILED, Pairs, TextToTextTask
 from worldstep.models.task import Answers
 
 

@@ -13,7 +13,7 @@ from worldstep.data.records.batches import read_records
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.pieces import GLUE
 from worldstep.models.registry import build_task
-from worldstep.models.t5.text_to_text.placeholders import with_placeholders
+from worldstep.models.t5.recursive.placeholders import with_placeholders
 
 RECURSIVE = replace(T5, layers=1, recursive=True, min_word_count=1)
 EMPTY = " ".join(f"{place}:__" for place in range(4, 11))

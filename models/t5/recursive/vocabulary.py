@@ -13,7 +13,7 @@ from worldstep.data.records.batches import Batch
 from worldstep.data.records.tokenizer import PAD, Tokenizer
 from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
 from worldstep.models.t5.backbone.word_pieces import END_OF_TEXT, UNKNOWN, word_pieces
-from worldstep.models.t5.text_to_text.notation import Checked
+from worldstep.models.t5.recursive.notation import Checked
 
 
 class Vocabulary(abc.ABC):

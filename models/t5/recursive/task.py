@@ -16,10 +16,10 @@ from worldstep.models.t5.backbone.decoding import generate
 from worldstep.models.t5.backbone.pretrained_files import PretrainedFiles
 from worldstep.models.t5.backbone.word_pieces import PIECE_BYTES
 from worldstep.models.t5.config import T5Config
+from worldstep.models.t5.recursive.notation import RowEntries, notation_for
+from worldstep.models.t5.recursive.vocabulary import Vocabulary, WordPieces
+from worldstep.models.t5.recursive.words import RowWords, TextWords
 from worldstep.models.t5.task import T5Task, Written, write_in_batches
-from worldstep.models.t5.text_to_text.notation import RowEntries, notation_for
-from worldstep.models.t5.text_to_text.vocabulary import Vocabulary, WordPieces
-from worldstep.models.t5.text_to_text.words import RowWords, TextWords
 from worldstep.models.task import Answers
 
 FAILED = -np.inf  # the log-probability of a turn for which the model wrote nothing readable

@@ -13,9 +13,9 @@ from worldstep.data.records.batches import Batch
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.models.t5.config import T5Config
+from worldstep.models.t5.recursive.mirroring import with_mirror_images
+from worldstep.models.t5.recursive.task import FAILED, Pairs, TextToTextTask
 from worldstep.models.t5.task import repeated_over_padding
-from worldstep.models.t5.text_to_text.mirroring import with_mirror_images
-from worldstep.models.t5.text_to_text.task import FAILED, Pairs, TextToTextTask
 from worldstep.models.task import Answers
 
 _MARKERS = 3  # in an input with no earlier step, with the stop token

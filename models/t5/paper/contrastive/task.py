@@ -11,8 +11,8 @@ from worldstep.data.worlds.codecs.graph import string_table
 from worldstep.models.policy import IMPOSSIBLE
 from worldstep.models.t5.backbone import passes
 from worldstep.models.t5.config import ContrastConfig, T5Config
-from worldstep.models.t5.contrastive.layer import NO_SENTENCE, Contrastive, Sentences
-from worldstep.models.t5.contrastive.sentence_encoder import Embedded
+from worldstep.models.t5.paper.contrastive.layer import NO_SENTENCE, Contrastive, Sentences
+from worldstep.models.t5.paper.contrastive.sentence_encoder import Embedded
 from worldstep.models.t5.paper.task import PaperTask
 from worldstep.models.task import ForwardOutput, Totals
 
