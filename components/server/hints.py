@@ -20,10 +20,6 @@ _HINTS = {
         "Name an object by its shape, with its colour or size if you need them (“the small red "
         "circle”). The agent can walk to it, push it or pull it."
     ),
-    "form": (
-        "Type either speaker's words. Point at a field to see where its value came from, and edit "
-        "it to correct it. To correct an earlier form, pick that message first."
-    ),
     "reascan": (
         "Name an object by its size, colour and shape, or by another object (“the circle that is "
         "in the same row as a red square”). The agent can walk to it, push it or pull it."

@@ -73,7 +73,7 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
         given = forms.dumps(asked.state) if isinstance(asked.state, dict) else asked.state
         state = chosen.state if given is None else _typed(world, given, first.state)
         prompts = chain(chosen.assistant, repeat(""))
-        found = {
+        found: dict[str, Any] = {
             "examples": [{"said": text, "assistant": next(prompts)} for text in chosen.examples],
             "hint": hint(world),
             "world": world.name,
@@ -81,15 +81,12 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
         }
         if isinstance(servable, TrackingServable):
             return found | _form(servable.tracker.schema, forms.loads(state))
-        return (
-            found
-            | drawn(world, state, state, None)
-            | {
-                "has_actions": isinstance(world, World),
-                "by_actions": world.scored_by == "actions",
-                "min_confidence": model.min_confidence,
-            }
-        )
+        found |= drawn(world, state, state, None)
+        return found | {
+            "has_actions": isinstance(world, World),
+            "by_actions": world.scored_by == "actions",
+            "min_confidence": model.min_confidence,
+        }
 
     return await asyncio.to_thread(described)
 

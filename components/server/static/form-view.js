@@ -32,6 +32,7 @@ export class FormView {
     }
     this.#shown = conversation;
     this.#drawChat();
+    this.#hideUsedExamples();
     this.#pick(keepsPlace ? this.#picked : null);
     if (!keepsPlace || (grew && !conversation.last.asked.fix)) part("chat").scrollTop = part("chat").scrollHeight;
   }
@@ -40,6 +41,14 @@ export class FormView {
     if (asked.speaker === "assistant") return "The form changes when the user answers.";
     const doubts = withheld ? ` Not sure enough of ${distinct(withheld).join("; ")}.` : "";
     return (changes.length ? `Changed ${distinct(changes).join("; ")}.` : "Nothing changed.") + doubts;
+  }
+
+  // On a phone they stand between the conversation and its form.
+  #hideUsedExamples() {
+    const said = new Set(this.#shown.followed.map(({ user }) => user)), buttons = [...part("examples").children];
+    const focused = buttons.find((button) => button === document.activeElement);
+    for (const button of buttons) button.hidden = said.has(button.textContent);
+    if (focused?.hidden) (buttons.find((button) => !button.hidden) ?? part("chat")).focus();
   }
 
   #drawChat() {

@@ -91,7 +91,7 @@ function change(waiting, make, { done, errorId } = {}) {
   }, errorId);
 }
 
-const begin = (model, world) => change(`Loading ${model}…`, () => conversationWith(model, world));
+const begin = (model, world) => change(model === now?.model ? "Loading…" : `Loading ${model}. Its first use can take a while…`, () => conversationWith(model, world));
 
 // `prompt` is what the assistant says first, unless it has already spoken.
 async function say(said, speaker, prompt) {

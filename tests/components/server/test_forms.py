@@ -220,7 +220,8 @@ def test_a_form_is_corrected_undone_linked_and_downloaded(page, tmp_path):
 
 
 def test_a_runs_own_example_is_offered_and_a_form_can_be_pasted(page):
-    page.locator("#examples button").first.click()
+    (example := page.locator("#examples button").first).click()
+    expect(example).to_be_hidden()
     expect(page.locator("#chat .user")).to_have_count(1)
     page.click("summary")
     page.fill("#pasted", "large")

@@ -18,9 +18,16 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def url():
-    with serving() as server:
-        yield server.url
+def url(tmp_path_factory):
+    """The shipped models, served as on a new machine with no network."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        for name in ("HF_HUB_CACHE", "WORLDSTEP_CACHE"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("empty")))
+        patch.delenv("WORLDSTEP_ENCODER", raising=False)
+        with serving() as server:
+            patch.undo()
+            yield server.url
 
 
 @pytest.fixture(scope="module")
@@ -239,6 +246,16 @@ def test_on_a_phone_tapping_a_turn_shows_its_picture(url, page):
     expect(page.locator("#picture")).not_to_be_in_viewport()
     page.locator("#turns .said").nth(1).click()
     expect(page.locator("#picture")).to_be_in_viewport(ratio=1)
+
+
+def test_offline_a_shipped_tracker_says_what_is_missing_and_the_others_go_on(url, page):
+    page.goto(url)
+    expect(page.locator("#state")).to_have_text(START)
+    page.select_option("#model", "woz")
+    expect(page.locator("#error")).to_contain_text("woz needs the encoder")
+    assert page.request.post(f"{url}/v1/track/woz", data={"messages": []}).status == 503
+    expect(page.locator("#model")).to_have_value("alchemy")
+    expect(say(page, "empty the red beaker")).to_contain_text("drain 5 1")
 
 
 def test_the_api_page_needs_no_network(url, page):
