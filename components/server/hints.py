@@ -1,6 +1,6 @@
 """What the playground says about how to refer to things in each world."""
 
-from worldstep.data.worlds.base import World
+from worldstep.data.worlds.base import BaseWorld
 
 _HINTS = {
     "alchemy": (
@@ -27,6 +27,6 @@ _HINTS = {
 }
 
 
-def hint(world: World) -> str:
+def hint(world: BaseWorld) -> str:
     """A user's own world describes itself."""
     return _HINTS.get(world.name, world.description)

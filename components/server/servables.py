@@ -77,7 +77,7 @@ class FollowingServable(Servable):
             return Signature(
                 stacked(partial(self.export.follow, greedy=greedy, min_confidence=min_confidence)),
                 {"state": (), "instructions": (None,)},
-                lambda inputs: cost(inputs["state"], inputs["instructions"]),
+                lambda inputs: cost(inputs["state"].tolist(), inputs["instructions"].tolist()),
             )
 
         self.signatures = {
@@ -101,7 +101,9 @@ class TrackingServable(Servable):
             "track": Signature(
                 self._run_of("track"),
                 {"assistant": (), "user": (), "form": (slots,), "memory": ()},
-                lambda x: limits.tracking_cost(x["assistant"][:, None], x["user"][:, None]),
+                lambda x: limits.tracking_cost(
+                    [x["assistant"].tolist()], x["user"][:, None].tolist()
+                ),
             ),
             "fields": Signature(
                 lambda asked: [self.export.run("fields", {})] * len(asked), {}, lambda _: 1
