@@ -54,10 +54,9 @@ class Matcher:
         self._ids_are_positions &= episode.id == str(self._counts["episodes"])
         self._counts["episodes"] += 1
         entry = self._take_by_id(episode)
-        if entry is None and self._by_input:
-            waiting = self._by_input.get(hash_input(episode.state, episode.instructions))
-            if waiting:
-                return waiting.popleft().prediction
+        by_input = entry is None and self._by_input
+        if by_input and (waiting := by_input.get(hash_input(episode.state, episode.instructions))):
+            return waiting.popleft().prediction
         if entry is None:
             nulls: list[Any] = [None] * len(episode.instructions)
             return Prediction(episode.id, nulls, nulls)

@@ -39,8 +39,7 @@ class Scored(NamedTuple):
     def to_json(self, details: bool) -> dict[str, Any]:
         """Returns the first system's metrics and, if there are others, how they all compare."""
         first = self.systems[0]
-        is_full = details or first.has_replies
-        found = first.scores() if is_full else first.results.metrics()
+        found = first.scores() if details or first.has_replies else first.results.metrics()
         found |= first.results.details() if details else {}
         found["warnings"] = self.warnings
         if not self.pairs:
@@ -67,9 +66,8 @@ def score_files(
         episodes = stream(gold, split, get_world(world) if world else None, for_scoring=True)
         opening = next(episodes)
         played = get_world(world or opening.world)
-        name = (
-            split_of_folder(gold) or split or split_of_file(gold, played) or os.path.basename(gold)
-        )
+        named = split_of_folder(gold) or split or split_of_file(gold, played)
+        name = named or os.path.basename(gold)
         known_split = name if split or name in USUAL_SPLITS else None
 
         systems = [read_predictions(path, played, keys) for path in paths]

@@ -72,12 +72,6 @@ def table_rows(file: TextFile, delimiter: str | None = None) -> Iterator[tuple[i
             yield number, cells
 
 
-def column_names(file: TextFile) -> list[str]:
-    """Returns the cells of the first line in lower case, without consuming it."""
-    header = find_header(file, bool)
-    return [name.lower() for name in header.names] if header else []
-
-
 def table_objects(
     file: TextFile, header: Header | None = None, as_text: Callable[[str], bool] = lambda _: False
 ) -> Iterator[tuple[int, dict[str, Any]]]:

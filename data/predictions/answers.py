@@ -209,11 +209,9 @@ def _alphabet(world: World) -> str:
 
 @functools.lru_cache(maxsize=2**12)
 def _is_action(world: World, name: str) -> bool:
-    try:
-        world.action_id(name)
-    except InputError:
-        return False
-    return True
+    with contextlib.suppress(InputError):
+        return bool(world.action_id(name))
+    return False
 
 
 @functools.lru_cache(maxsize=2**12)

@@ -124,11 +124,9 @@ def _inspect(fields: dict[str, Any]) -> Iterator[Stored]:
 def _answer(world: BaseWorld, stored: Stored) -> Any:
     if stored.error:
         return Unread(stored.text, str(stored.error)[:300], failed=True)
-    if world.scored_by == "states":
-        state = extract_state(world, reply := str(stored.text), stored.cut_off)
-        return Unread(reply) if state is None else state
-    actions = extract_actions(world, reply := str(stored.text), stored.cut_off)
-    return Unread(reply) if actions is None else actions.names
+    extract = extract_state if world.scored_by == "states" else extract_actions
+    found = extract(world, reply := str(stored.text), stored.cut_off)
+    return Unread(reply) if found is None else found if isinstance(found, str) else found.names
 
 
 def _prediction(world: BaseWorld, name: str, answers: Any) -> Prediction:

@@ -21,7 +21,7 @@ from worldstep.data.formats.fields import Reading, identifier, is_state, literal
 from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item, parse_example
 from worldstep.data.formats.json_items import is_json, json_items
 from worldstep.data.formats.known_layouts import describe_layout, pandas_orientation
-from worldstep.data.formats.tables import column_names, table_objects
+from worldstep.data.formats.tables import find_header, table_objects
 from worldstep.data.formats.text import TextFile, open_text
 from worldstep.data.predictions import harnesses
 from worldstep.data.predictions.answers import READERS, Unread
@@ -107,7 +107,7 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     found.has_replies = names >= _LANGUAGE_MODEL_KEYS
     if not (chosen.answer or found.has_replies):
         told = {key for line in lines for key in ("error", "replies") if line.values.get(key)}
-        found.rivals = sorted({*filter(_is_rival, names), *told})
+        found.rivals = sorted(key for key in names if key in told or _role(key) == "rival")
     for line in lines:
         try:
             if chosen.id and line.values.get(chosen.id) is None and not keys.id:
@@ -156,8 +156,8 @@ def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
     rows: Iterator[tuple[int, Any]]
     if is_json(file) or not file.head.strip():
         rows = ((item.line, item.value) for item in json_items(file))
-    elif any(name.isidentifier() for name in column_names(file)[1:]):
-        rows = table_objects(file)
+    elif header := find_header(file, lambda names: any(map(str.isidentifier, names[1:]))):
+        rows = table_objects(file, header)
     else:
         raise located(file.at(1), "predictions must be JSON, or a table with a header")
     for line, value in rows:
@@ -171,20 +171,22 @@ def _line(fields: dict[str, Any], keys: Keys, reading: Reading) -> _Line:
     inputs = fields["instance"] if isinstance(fields.get("instance"), dict) else fields  # Vertex's
     values: dict[str, Any] = {}
     for key, value in ({"id": inputs.get("id")} | fields).items():
-        if _is_rival(key):
-            values |= {key: None} if not isinstance(value, int | float) else {}
-        elif key in _READ or _PREDICTION.fullmatch(key):
+        if (role := _role(key)) == "read":
             values[key] = _interned(value)
+        elif role == "rival" and not isinstance(value, int | float):
+            values[key] = None
         # Forks of the official baseline number their items in their own way.
-        elif _ID.fullmatch(key) and value not in (None, "") and not fields.keys() >= _BASELINE:
+        elif role == "id" and value not in (None, "") and not fields.keys() >= _BASELINE:
             values[key] = value
     values |= {key: _interned(_search(key, fields, reading.origin)) for key in keys if key}
     return _Line(reading.origin, values, _input_hash(inputs, reading))
 
 
 @functools.lru_cache(maxsize=2**10)
-def _is_rival(key: str) -> bool:
-    return key not in _READ and not any(p.fullmatch(key) for p in (_PREDICTION, _ID, _NO_ANSWER))
+def _role(key: str) -> str:
+    if key in _READ or _PREDICTION.fullmatch(key):
+        return "read"
+    return "id" if _ID.fullmatch(key) else "" if _NO_ANSWER.fullmatch(key) else "rival"
 
 
 def _only(path: str, names: set[str], documented: str, others: Iterable[str]) -> str | None:

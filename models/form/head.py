@@ -87,9 +87,7 @@ class Head(keras.Model):
         firsts = np.unique(self.tables.field, return_index=True)[1]
         marks = [tf.gather(x, firsts, axis=1) for x in mentions[1:]]
         marks += [tf.one_hot(facts.shape - 1, len(SHAPES)), tf.one_hot(facts.speaker, 2)]
-        marks += [
-            tf.cast(facts.keys[:, -NUMBER_WORDS, None] != NO_KEY, tf.float32)
-        ]  # a number
+        marks += [tf.cast(facts.keys[:, -NUMBER_WORDS, None] != NO_KEY, tf.float32)]  # a number
         words = self.input_dropout(projected(self.word_input, features) * _CLIP, training=training)
         # Without its own vector, a word must be judged by the words around it.
         words = 0.5 * self.word_dropout(words, training=training)

@@ -159,6 +159,7 @@ OTHER_LAYOUTS = {
     "id beside another": lines(lambda n: {"index": 0, "id": n, "states": STATES[n]}),
     "prediction alone": lines(lambda n: {"id": n, "prediction": STATES[n]}),
     "vertex": lines(lambda n: {"instance": INPUTS[n], "prediction": {"states": STATES[n]}}),
+    "csv under a title": "My run\nid;states\n" + "".join(f"{n};{STATES[n]}\n" for n in "ab"),
     "csv": ",ID,States\n" + "".join(f'0,{n},"{STATES[n]}"\n' for n in "ab"),
 }
 
