@@ -32,9 +32,9 @@ from worldstep.models.training.warm_start import load_earlier_weights
 from worldstep.pipeline.config.resolve import load_config
 
 RUNS = ["8df3866/runs/pointer", "d4e3cf0/runs/pointer", "d4e3cf0/runs/text"]
-MODELS = ["pointer", "t5"]
+MODELS = ["recursive", "navigator", "pointer", "t5"]
 WEIGHTS = [f"8df3866/weights/{name}.npz" for name in MODELS]
-WEIGHTS += [f"d4e3cf0/weights/{name}.npz" for name in MODELS]
+WEIGHTS += [f"d4e3cf0/weights/{name}.npz" for name in [*MODELS, "relational"]]
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_an_old_checkpoint_resumes_with_its_optimizer(old_run):
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_old_weights_give_the_same_answer_in_todays_model(releases, name):
     facts = checkpoints.Checkpoint.load(path := str(releases / name)).facts
-    # The old models had none of these parts, which would otherwise take part untrained.
+    # The first pointer had no segmenter, which would otherwise take part untrained.
     untrained = {"segment": False} if facts["model"]["kind"] == "pointer" else {}
     config = build(RunConfig, {"dataset": facts["world"], "model": facts["model"] | untrained})
     words = Counter({word: 100 - rank for rank, word in enumerate(facts["said"].split())})
@@ -133,7 +133,9 @@ def test_old_weights_give_the_same_answer_in_todays_model(releases, name):
     state, said = tf.constant(world.parse(facts["state"])[None]), tf.constant([[facts["said"]]])
     confidence = task.follow(state, said, said != "", tf.constant(True)).confidence.numpy().item()
     assert 0 < confidence < 1
-    assert confidence == pytest.approx(facts["confidence"], rel=1e-3, abs=0)
+    # The navigator's confidence has since gained a factor: how well the object fits the words.
+    tolerance = 0.02 if name == "8df3866/weights/navigator.npz" else 1e-3
+    assert confidence == pytest.approx(facts["confidence"], rel=tolerance, abs=0)
 
 
 @pytest.mark.parametrize("old_run", RUNS[:1], indirect=True)
