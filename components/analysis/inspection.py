@@ -28,6 +28,12 @@ def inspect(path: str | os.PathLike[str], world: str | None = None) -> dict[str,
     Returns:
         For each world, each split's counts, lengths and faults, and the overlap between splits.
         `unused` lists the keys and columns that were not read.
+
+    Example:
+        >>> turn = {"state": "1:0 2:1", "instructions": ["swap them"], "states": ["1:1 2:0"]}
+        >>> _ = Path("dev.jsonl").write_text(json.dumps(turn))
+        >>> worldstep.inspect("dev.jsonl")["worlds"]["tangrams"]["splits"]["dev"]["episodes"]
+        1
     """
     path, wanted = os.fspath(path), get_world(world) if world else None
     taken, passed_over = _files(path, wanted)

@@ -45,6 +45,13 @@ def score(
         predictions: They are matched to episodes by id. A missing one counts as wrong.
         world: `module:Class`, for episodes in a world of your own.
         details: Whether to add the parse rate, credit by slot, intervals, first errors and slices.
+
+    Example:
+        >>> said, states = ["swap them", "drop the first"], ["1:1 2:0", "1:0"]
+        >>> gold = worldstep.Episode("a", "tangrams", "1:0 2:1", said, states)
+        >>> guess = worldstep.Prediction("a", states=["1:1 2:0", "1:1"])
+        >>> worldstep.score([gold], [guess])["acc_by_step"]
+        [100.0, 0.0]
     """
     matcher = Matcher(PredictionFile("predictions", list(map(Entry, predictions))))
     (accumulator,), _ = score_systems(episodes, [matcher], world, details)

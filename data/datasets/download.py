@@ -34,6 +34,11 @@ def download(
     """Returns a folder that `run` takes as its data. Nothing is fetched twice.
 
     `mirror` is the address of a server with the same files, to use in place of the real hosts.
+
+    Example:
+        >>> folder = worldstep.download("tangrams", "scone")
+        >>> worldstep.read(folder, "train")[0].world
+        'tangrams'
     """
     if by_hand := dataset_spec(dataset).by_hand:
         raise DownloadError(

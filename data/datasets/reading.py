@@ -26,6 +26,13 @@ def read(
         path: A file, or a dataset's folder.
         split: The split to read from a folder, or from a file that holds several.
         world: `module:Class`, for episodes in a world of your own.
+
+    Example:
+        >>> turn = {"state": "1:0 2:1", "instructions": ["swap them"], "states": ["1:1 2:0"]}
+        >>> _ = Path("dev.jsonl").write_text(json.dumps(turn))
+        >>> (episode,) = worldstep.read("dev.jsonl")
+        >>> episode.world, episode.instructions
+        ('tangrams', ['swap them'])
     """
     return list(stream(os.fspath(path), split, get_world(world) if world else None))
 

@@ -12,6 +12,11 @@ def namespace(array: Array) -> Any:
     """Returns the NumPy API for this kind of array, so that one rule serves arrays and tensors.
 
     That is `numpy` for a NumPy array, and a module with the same functions for a tensor.
+
+    Example:
+        >>> state = np.array([0, 2])
+        >>> worldstep.namespace(state).where(state > 0, 0, 1).tolist()
+        [1, 0]
     """
     if isinstance(array, np.ndarray):
         return np
@@ -26,7 +31,12 @@ def _tensor_namespace() -> Any:
 
 
 def pick(array: Array, index: Array) -> Array:
-    """Returns `array[row, index[row]]` for each row. `index` is [batch]."""
+    """Returns `array[row, index[row]]` for each row. `index` is [batch].
+
+    Example:
+        >>> worldstep.pick(np.array([[1, 2], [3, 4]]), np.array([1, 0])).tolist()
+        [2, 3]
+    """
     if isinstance(array, np.ndarray):
         return array[np.arange(len(array)), index]
     return namespace(array).pick(array, index)
@@ -39,6 +49,10 @@ def put(state: Array, slot: Array, contents: Array) -> Array:
         state: int32[batch, slots, fields].
         slot: int32[batch], the slot to replace in each row.
         contents: int32[batch, fields], what to put there.
+
+    Example:
+        >>> worldstep.put(np.array([[[1], [2]]]), np.array([1]), np.array([[9]])).tolist()
+        [[[1], [9]]]
     """
     if isinstance(state, np.ndarray):
         changed = state.copy()

@@ -140,6 +140,21 @@ class World(BaseWorld):
         symmetries: Groups of values that can be permuted, in states and instructions together.
         mirror_words: Pairs of words that swap when the row is reversed, such as left and right.
         order_words: Words that count from one end. An instruction with one is never mirrored.
+
+    Example:
+        >>> from worldstep import Action, Field, Row, World, pick, put
+        >>> class Switches(World):
+        ...     name, example_state = "switches", "1:off 2:on"
+        ...     fields = (Field("switch", ("on",)),)
+        ...     layout = Row({"off": (0,), "on": (1,)}, slots=2)
+        ...     moves = (Action("flip", (0,)), Action("flip", (1,)))
+        ...
+        ...     def transition(self, state, move):
+        ...         return put(state, move.first, 1 - pick(state, move.first))
+        >>> world = Switches()
+        >>> states = world.play(world.parse("1:off 2:on"), ["flip 1"])
+        >>> world.format(states[-1])
+        '1:on 2:on'
     """
 
     fields: tuple[Field, ...]

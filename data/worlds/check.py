@@ -19,6 +19,13 @@ def check_world(world: World | str, *, seed: int = 0) -> None:
     """Raises `InputError` at the first fault, with a state and an action that show it.
 
     `world` is an instance, or `module:Class`. The last checks import TensorFlow.
+
+    Example:
+        >>> class Broken(type(worldstep.get_world("tangrams"))):
+        ...     name, example_state = "broken", "1:square"
+        >>> worldstep.check_world(Broken())
+        Traceback (most recent call last):
+        worldstep.data.errors.InputError: ...1:square...
     """
     given = get_world(world) if isinstance(world, str) else world
     played = check_declared(given, type(given).__name__)

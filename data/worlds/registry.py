@@ -31,6 +31,11 @@ def get_world(spec: str) -> BaseWorld:
     """Returns a built-in world by its name, or an instance of your own by `module:Class`.
 
     The module may lie in the working directory.
+
+    Example:
+        >>> world = worldstep.get_world("tangrams")
+        >>> world.parse("1:4 2:0").shape
+        (5, 1)
     """
     if spec in BY_NAME:
         return BY_NAME[spec]

@@ -38,6 +38,11 @@ def load(
         min_confidence: Left out, the model refuses what it cannot follow. Such a turn changes
             nothing, and the prediction's `abstained` and `reasons` say so. Above 0, a turn with a
             lower confidence is refused too, and the beam is off. 0 forces a guess at every turn.
+
+    Example:
+        >>> model = worldstep.load("tangrams")
+        >>> model.follow("1:4 2:0 3:2", ["swap the first and the last figure"]).states
+        ['1:2 2:0 3:4']
     """
     check_min_confidence(min_confidence)
     export = find_export(os.fspath(model))

@@ -47,6 +47,12 @@ def run(
         steps: The number of training steps.
         settings: Values by dotted key, as `--set` gives them.
         tfx: If False, the stages are called directly even where TFX is installed.
+
+    Example:
+        >>> small = {"data.train_limit": 200, "data.eval_limit": 4}
+        >>> metrics = worldstep.run("gscan-length", steps=2, settings=small, tfx=False)
+        >>> metrics["splits"]["dev"]["count"]
+        4
     """
     if not isinstance(data, str | os.PathLike | None):
         flags = {"data.path": os.curdir, "world": world}
