@@ -90,8 +90,9 @@ class Prompter:
                 self._template = environment.from_string(source)
             except jinja2.TemplateSyntaxError as error:
                 raise InputError(f"{template}, line {error.lineno}: {error.message}") from None
-        self._shared = {"world": _declarations(world), "mode": mode, "answers": self.answers}
-        self._shared["fields"] = [_described(field) for field in schema.fields] if schema else []
+        self._shared: dict[str, Any] = {"world": _declarations(world), "mode": mode}
+        fields = [_described(field) for field in schema.fields] if schema else []
+        self._shared |= {"answers": self.answers, "fields": fields}
 
     def messages(self, question: Question, shots: Sequence[tuple[Question, str]] = ()) -> Messages:
         """Returns the system message, each shot as a question and its answer, and the question."""

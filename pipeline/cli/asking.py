@@ -66,7 +66,8 @@ class Asking:
         self._train = options["train"] or train_beside(options["file"])
         if not (name := options["model"].removeprefix(PREFIX)):
             raise InputError(f"name the model, as in {PREFIX}NAME")
-        mode, schema = Mode(options.get("mode", Mode.direct)).value, self._schema(asked)
+        mode: Any = Mode(options.get("mode", Mode.direct)).value
+        schema = self._schema(asked)
         prompter = Prompter(world, mode, options["template"], schema, self._text_format(asked))
         withheld = asked if world is FORM else ()
         try:

@@ -219,8 +219,9 @@ def test_the_published_scores_are_those_of_the_shipped_weights(shared, name, spl
     seed = json.loads((RESULTS / f"shipped/{name}.json").read_text())["seed"]
     published = json.loads((RESULTS / f"compact/{name}.seed{seed}.json").read_text())["splits"]
     episodes = worldstep.read(shared / file)
-    for metric, value in worldstep.score(episodes, load(name).predict(episodes)).items():
-        assert value == pytest.approx(published[split][metric], abs=0.6)  # one close call
+    found = worldstep.score(episodes, load(name).predict(episodes))
+    for metric in found.keys() - {"warnings", "acc_by_coverage"}:
+        assert found[metric] == pytest.approx(published[split][metric], abs=0.6)  # one close call
 
 
 @pytest.mark.slow

@@ -82,7 +82,9 @@ def executions(out):
 def test_a_run_leaves_its_folder(first_run, data, tfx):
     out, metrics = first_run(tfx)
     perfect = {"count": 20, "acc_final": 100, "acc_all": 100, "acc_by_step": [100, 100]}
-    assert metrics["splits"]["dev"] == perfect
+    dev = dict(metrics["splits"]["dev"])
+    assert {point["accuracy"] for point in dev.pop("acc_by_coverage")} == {100}
+    assert dev == perfect
     assert metrics["splits"]["test"]["acc_by_step"][0] == 0  # its instructions lie
     assert metrics["train"]["steps"] == 80
     assert metrics["data"]["synthetic_episodes"] == {"train": 0, "dev": 0, "test": 0}
