@@ -51,25 +51,12 @@ class Tracking:
             user: See `assistant`.
             rows: int32[turns], the row of each turn.
         """
-        pairs = tf.as_string(tf.strings.length(assistant)) + " " + assistant + user
-        distinct, turn_ids = tf.unique(pairs)
-        firsts = tf.math.unsorted_segment_min(tf.range(tf.size(pairs)), turn_ids, tf.size(distinct))
-        heard, turn_steps, step_words = self._read(
-            tf.gather(assistant, firsts), tf.gather(user, firsts)
-        )
+        assistant, user, turn_ids = _distinct_turns(assistant, user)
+        heard, turn_steps, step_words = self._read(assistant, user)
         # The steps of every row, end to end, and whether each is the last of its turn.
-        steps = tf.ragged.range(
-            tf.gather(turn_steps, turn_ids),
-            tf.gather(turn_steps, turn_ids + 1),
-            row_splits_dtype=tf.int32,
-        )
-        closes = tf.cast(
-            tf.equal(
-                steps.values + 1,
-                tf.gather(turn_steps, tf.gather(turn_ids, steps.value_rowids()) + 1),
-            ),
-            tf.int32,
-        )
+        opening, closing = tf.gather(turn_steps, turn_ids), tf.gather(turn_steps, turn_ids + 1)
+        steps = tf.ragged.range(opening, closing, row_splits_dtype=tf.int32)
+        closes = tf.cast(steps.values + 1 >= tf.gather(closing, steps.value_rowids()), tf.int32)
         counts = tf.math.unsorted_segment_sum(steps.row_lengths(), rows, tf.shape(form)[0])
         starts, values = tf.cumsum(counts, exclusive=True), self.head.known_values()
 
@@ -198,6 +185,14 @@ class Tracking:
 
     def _holds(self) -> tf.Tensor:
         return tf.constant(self._tables.holds, tf.float32)
+
+
+def _distinct_turns(assistant: tf.Tensor, user: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Returns each turn once, and the place among those of every given turn."""
+    pairs = tf.as_string(tf.strings.length(assistant)) + " " + assistant + user
+    distinct, places = tf.unique(pairs)
+    firsts = tf.math.unsorted_segment_min(tf.range(tf.size(pairs)), places, tf.size(distinct))
+    return tf.gather(assistant, firsts), tf.gather(user, firsts), places
 
 
 def _hearing(memory: Memory, heard: Heard, begin: tf.Tensor, end: tf.Tensor) -> Memory:
