@@ -2,7 +2,8 @@
 
 python benchmarks/forms.py DATA RUN...
 
-DATA has the folders woz, multiwoz, sim-m and sgd-events. A RUN is one of those, and may go on:
+DATA has the folders woz, multiwoz, sim-m and sgd-events. A RUN is one of those, or `bookings` for
+the generated conversations, and may go on:
 
     -final, -uniform   a label budget
     -first100          only the first 100 conversations of train
@@ -27,7 +28,7 @@ from worldstep.data.worlds.form import forms
 Splits = dict[str, list[worldstep.Episode]]
 
 _RUN = re.compile(
-    r"(woz|multiwoz|sim-m|sgd-events)(?:-(final|uniform|first|wrong|new-films)(\d*))?(?::(\d+))?"
+    r"(woz|multiwoz|sim-m|sgd-events|bookings)(?:-(final|uniform|first|wrong|new-films)(\d*))?(?::(\d+))?"
 )
 
 
@@ -44,7 +45,8 @@ def main(data: str, *runs: str) -> None:
             source = _written(_ALTERED[variant](splits, int(number or 0)), out / "data")
         budget = {"final": "final", "wrong": "final", "uniform": "uniform"}.get(variant, "all")
         preset = dataset if dataset in ("woz", "multiwoz") else "form"
-        arguments = ["--data", str(source), "--seed", seed or "0", "--set", f"supervision={budget}"]
+        arguments = ["--seed", seed or "0", "--set", f"supervision={budget}"]
+        arguments += [] if dataset == "bookings" else ["--data", str(source)]
         arguments += ["--set", f"data.train_episodes={number}"] if variant == "first" else []
         command = ["worldstep", "run", preset, *arguments, "--no-tfx", "--out", str(out)]
         cost = measure([sys.executable, "-m", *command])

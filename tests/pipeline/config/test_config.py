@@ -168,6 +168,11 @@ def assert_same_model_and_training(recorded, config):
 @pytest.mark.parametrize("name", [n for n in built_in_presets() if not n.endswith("-paper")])
 def test_a_presets_cost_is_the_one_that_was_measured(name):
     folder, config = Path(__file__).parents[3] / "benchmarks/results", load_config(name)
+    if config.model.kind == "form":
+        run = "bookings" if name == "form" else name
+        seconds = json.loads((folder / f"forms/{run}.seed0.json").read_text())["cpu_seconds"]
+        assert built_in_presets()[name]["about"]["minutes"] == round(seconds / 60)
+        return
     if config.model.kind == "lstm_cnn" and name != "demo":
         row = name.removeprefix(f"{config.dataset}-")
         cell = json.loads((folder / f"gscan/{row}.{config.dataset}.json").read_text())
