@@ -36,14 +36,26 @@ def _without(*biases: str) -> dict[str, dict[str, Any]]:
     return {f"no-{bias}".replace("_", "-"): {f"model.{bias}": False} for bias in biases}
 
 
-_FEWER = {"data.eval_limit": 500, "train.steps": 1200}
+# Without `wrap`, the adverbs are learned from a window of recent actions, which takes longer.
+_NO_WRAP = {"model.wrap": False}
+_NO_WRAP_STEPS = {"gscan": 3000, "gscan-length": 2000, "reascan": 2000, "gscan-relations": 2000}
+_FEWER = _NO_WRAP | {"data.eval_limit": 500, "train.steps": 1200}
 
 EXPERIMENTS = {
     **{preset: Experiment(preset) for preset in (*DATASETS, *SUCCESSORS)},
-    **{f"gscan-k{k}": Experiment("gscan", {"data.shots": k}, reseeds_data=True) for k in (10, 50)},
+    **{
+        f"{preset}-no-wrap": Experiment(preset, _NO_WRAP | {"train.steps": steps})
+        for preset, steps in _NO_WRAP_STEPS.items()
+    },
+    **{
+        f"gscan-k{k}": Experiment(
+            "gscan", _NO_WRAP | {"train.steps": 3000, "data.shots": k}, reseeds_data=True
+        )
+        for k in (10, 50)
+    },
     **_ablations(
         "gscan",
-        {"train.steps": 1500},
+        _NO_WRAP | {"train.steps": 1500},
         _without("recursive", "one_axis", "copy", "additive", "forget", "ordered")
         | {"no-sparsity": {"model.sparsity": 0.0}},
     ),

@@ -35,8 +35,7 @@ def reexport(folder: str) -> None:
         raise SystemExit(f"{folder}: the preset no longer gives this model's vocabulary")
     load_earlier_weights(task, folder)
     export(task, folder)
-    if task.limits != card.limits:
-        replace(card, limits=task.limits).save(folder)
+    replace(card, limits=task.limits, other_words=[*task.other_words]).save(folder)
     if key := training_key_of(folder):
         write_checksums(folder, key)
 

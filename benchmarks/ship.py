@@ -1,11 +1,8 @@
 """Puts each preset's best seed on dev in the package, with a model card.
 
 python benchmarks/ship.py DATA [PRESET...], after benchmarks/compact.py
-
-The relational models are instead those that benchmarks/preset.py trained, under TFX.
 """
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -14,7 +11,7 @@ from typing import Any
 import numpy as np
 from compact import WORK
 from experiments import DATASETS, SUCCESSORS, held_out_episodes
-from recording import RESULTS, save
+from recording import save
 from tables import markdown, results_of
 
 import worldstep
@@ -28,8 +25,8 @@ not on the published files. The command below trains the same preset on the publ
 scores may differ. gSCAN is by Ruis, Andreas, Baroni, Bouchacourt and Lake, "A Benchmark for
 Systematic Generalization in Grounded Language Understanding", NeurIPS 2020."""
 GSCAN_LIMITS = """\
-The model was designed with these held-out splits in view. It knows only the words of its training
-commands, and it ignores their order."""
+The model was designed with these held-out splits in view. It reads everyday wording through a
+written grammar and list of synonyms, and refuses whatever has no place in them."""
 SCONE_DATA = """\
 The model was trained on the SCONE train split with every step labelled, plus {synthetic:,}
 synthetic episodes that worldstep writes from templates. SCONE is by Long, Pasupat and Liang,
@@ -48,7 +45,7 @@ Load them with `worldstep.load("{name}")`.
 
 ## Training
 
-`worldstep run {name}` trained them with seed 0, on {episodes:,} examples from worldstep's own
+`worldstep run {name} --seed {seed}` trains them, on {episodes:,} examples from worldstep's own
 generator. That follows the rules of {source}.
 
 ## Scores
@@ -59,8 +56,9 @@ Scores are percentages, on a fresh draw from the same generator and not on the p
 
 ## Limits
 
-The model was designed with these held-out splits in view. It knows only the words of its training
-commands. worldstep's `docs/relational.md` lists its inductive biases, limits and other scores.
+The model was designed with these held-out splits in view. It reads everyday wording through a
+written grammar and list of synonyms, and refuses whatever has no place in them.
+worldstep's `docs/models.md` lists its inductive biases, limits and other scores.
 """
 SOURCES = {
     "reascan": """Wu, Kreiss, Ong and Potts, "ReaSCAN: Compositional
@@ -68,6 +66,10 @@ Reasoning in Language Grounding", 2021""",
     "gscan-relations": """Qiu, Hu, Zhang, Shaw and Sha, "Systematic
 Generalization on gSCAN: What is Nearly Solved and What is Next?", 2021""",
 }
+ONE_SEED = "We trained one seed."
+BEST_SEED = """\
+We trained {seeds} seeds and kept seed {seed}, which had the best dev score. A tie goes to the
+lower dev loss."""
 CARD = """\
 # {name}
 
@@ -84,17 +86,16 @@ worldstep run {name} --data "$(worldstep download {name})" --seed {seed}
 
 ## Scores
 
-We trained {seeds} seeds and kept seed {seed}, which had the best dev score. A tie goes to the
-lower dev loss. Scores are percentages.
+{chosen} Scores are percentages.
 
 {table}
 
-worldstep's `docs/results.md` has the means over seeds and the published scores of other systems.
+worldstep's `docs/results.md` has more of our runs, and the published scores of other systems.
 
 ## Limits
 
 {limits}
-`docs/compact.md` lists its inductive biases.
+`docs/models.md` lists its inductive biases.
 """
 
 
@@ -115,7 +116,7 @@ def card(name: str, result: dict[str, Any], seeds: int) -> str:
         parameters=result["parameters"],
         data=data.format(**config["data"]),
         seed=config["seed"],
-        seeds=seeds,
+        chosen=BEST_SEED.format(seeds=seeds, seed=config["seed"]) if seeds > 1 else ONE_SEED,
         table=markdown(*score_table(result["splits"], letters)),
         limits=limits,
     )
@@ -151,25 +152,19 @@ def decoding(name: str, root: str) -> dict[str, Any]:
     }
 
 
-def ship_successor(name: str) -> None:
-    result, folder = json.loads((RESULTS / f"{name}.json").read_text()), Path(FOLDER, name)
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(Path("runs", f"benchmark-{name}", "model"), folder)
-    text = SUCCESSOR_CARD.format(
+def successor_card(name: str, result: dict[str, Any]) -> str:
+    return SUCCESSOR_CARD.format(
         name=name,
         parameters=result["parameters"],
-        episodes=result["data"]["episodes"]["train"],
+        seed=result["config"]["seed"],
+        episodes=result["config"]["data"]["train_limit"],
         source=SOURCES[name],
         table=markdown(*score_table(result["splits"], {})),
     )
-    (folder / "README.md").write_text(text)
 
 
 def main(root: str, *names: str) -> None:
     for name in names or (*DATASETS, *SUCCESSORS):
-        if name in SUCCESSORS:
-            ship_successor(name)
-            continue
         results = results_of(name)
         best = max(results, key=on_dev)
         seed, folder = best["config"]["seed"], Path(FOLDER, name)
@@ -178,8 +173,10 @@ def main(root: str, *names: str) -> None:
             raise SystemExit(f"{export} is missing: delete its result file, and run compact.py")
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(export, folder)
-        (folder / "README.md").write_text(card(name, best, len(results)))
-        shipped = {"seed": seed} | ({} if name.startswith("gscan") else decoding(name, root))
+        text = successor_card(name, best) if name in SUCCESSORS else card(name, best, len(results))
+        (folder / "README.md").write_text(text)
+        is_grid = name.startswith("gscan") or name in SUCCESSORS
+        shipped = {"seed": seed} | ({} if is_grid else decoding(name, root))
         save(f"shipped/{name}", ["python", "benchmarks/ship.py", root, name], shipped)
 
 

@@ -39,18 +39,19 @@ def build_task(config: ModelConfig, world: BaseWorld, manifest: Manifest) -> "In
 
         return RelationalTask(config, world, manifest)
 
+    if isinstance(config, NavigatorConfig):
+        from worldstep.models.compact.grid_task import GridTask
+        from worldstep.models.compact.navigator import Navigator
+
+        return GridTask(Navigator, config, world, manifest)
+
     from worldstep.data.records.tokenizer import Tokenizer
-    from worldstep.models.compact.navigator import Navigator
     from worldstep.models.lstm_cnn.intermediate import IntermediateTask
     from worldstep.models.lstm_cnn.policy import LstmCnn
     from worldstep.models.policy_task import PolicyTask
 
     tokenizer = Tokenizer(manifest.words, world.phrases)
     actions = sorted(world.action_id(name) for name in manifest.actions)
-    if isinstance(config, NavigatorConfig):
-        return PolicyTask(
-            world, tokenizer, Navigator(config, world, tokenizer), manifest, config.beam
-        )
     policy = LstmCnn(config, world, len(tokenizer.words), actions)
     task_class = IntermediateTask if config.intermediate else PolicyTask
     task = task_class(world, tokenizer, policy, manifest, config.beam)

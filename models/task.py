@@ -1,6 +1,7 @@
 """The interface between a model and the training loop and the export."""
 
 import abc
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -141,6 +142,7 @@ class InstructionTask(TeacherForcedTask):
     acts: bool  # True if it chooses actions, and False if it writes states.
     serving_batch = 512  # The most episodes that are worth decoding at once.
     input_limit: int | None = None  # The most tokens that it reads for one turn.
+    other_words: Sequence[str] = ()  # Words that it understands, but that have no weights.
     limits = ""  # Any other limits that `accepts` applies, in words.
     form = ""  # A sentence on what it reads and writes, if the data decided that.
 

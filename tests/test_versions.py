@@ -116,6 +116,19 @@ def test_an_old_checkpoint_resumes_with_its_optimizer(old_run):
     assert all(x.tobytes() in kept for x in old.arrays["weights"].values())
 
 
+def doubting_between_objects(policy, kind):
+    """The old grid models shared their confidence among the objects, where today's choose one."""
+    start_turn = policy.start_turn
+
+    def start(encoded, state, past, training):
+        if kind == "navigator":
+            return start_turn(encoded, state, past, True)
+        cache = start_turn(encoded, state, past, training)
+        return cache | {"fits": tf.reduce_sum(cache["referent"] * tf.exp(cache["log_chances"]), 1)}
+
+    return start
+
+
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_old_weights_give_the_same_answer_in_todays_model(releases, name):
     facts = checkpoints.Checkpoint.load(path := str(releases / name)).facts
@@ -129,6 +142,8 @@ def test_old_weights_give_the_same_answer_in_todays_model(releases, name):
     task = build_task(config.model, world, manifest)
     if world.max_actions > 1:
         task.rollout = replace(task.rollout, cap=3)
+    if config.model.kind in ("navigator", "relational"):
+        task.policy.start_turn = doubting_between_objects(task.policy, config.model.kind)
     load_earlier_weights(task, path)
     state, said = tf.constant(world.parse(facts["state"])[None]), tf.constant([[facts["said"]]])
     confidence = task.follow(state, said, said != "", tf.constant(True)).confidence.numpy().item()

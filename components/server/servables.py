@@ -70,7 +70,7 @@ class FollowingServable(Servable):
 
     def __init__(self, number: int, folder: str, min_confidence: float | None) -> None:
         super().__init__(number, LoadedExport(folder))
-        self.vocabulary = Vocabulary(self.export.card.words)
+        self.vocabulary = Vocabulary(self.export.card.known_words)
         cost = partial(limits.cost_of, reruns=self.export.threshold(min_confidence) > 0)
 
         def following(greedy: bool) -> Signature:

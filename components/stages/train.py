@@ -102,7 +102,7 @@ def save_model(run: RunContext, task: InstructionTask, folder: str, records: str
     config = run.config
     origin = worldstep.__version__, config.preset, run.fingerprints.selecting, config.world_spec
     limits = task.serving_batch, task.input_limit, task.limits
-    ModelCard(*origin, task.acts, task.words, *limits, min_confidence=own).save(folder)
+    ModelCard(*origin, task.acts, task.words, *limits, own, [*task.other_words]).save(folder)
     write_checksums(folder, run.training_key)
 
 

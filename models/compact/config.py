@@ -18,8 +18,10 @@ class SteeringConfig(Section):
 
     kind: str
     recursive: Flag = True  # False shows it the first state at every step
+    grammar: Flag = True  # rewords everyday English, if training had only gSCAN's kind of words
     width: Positive = 64
-    window: Positive = 8  # the latest actions that it can see
+    wrap: Flag = False  # follows a plain path, and lets words insert actions around its moves
+    window: Positive = 8  # the latest actions that it can see or, with `wrap`, insert in a row
     forget: Flag = True  # learns which actions hide the ones before them
     one_axis: Flag = True  # acts on the target's bearing along one axis at a time
     copy: Flag = True  # has one output for whichever action the command names

@@ -80,6 +80,12 @@ def occupied(world: World, state: tf.Tensor) -> tf.Tensor:
     return tf.add_n([state[:, :, index] for index in object_fields(world)]) > 0
 
 
+def facing_axis(state: tf.Tensor) -> tf.Tensor:
+    """Returns [..., axes] for states of any rank: 1 for the axis that the agent faces along."""
+    heading = tf.reduce_max(state[..., -1], axis=-1) - 1
+    return tf.one_hot(tf.abs(tf.gather(ROW_STEP, heading % DIRECTIONS)), AXES)
+
+
 def _shares(attention: tf.Tensor, place: tf.Tensor) -> list[tf.Tensor]:
     """Splits attention, [batch, side], into the shares before, at and after `place`."""
     offset = tf.range(tf.shape(attention)[1]) - place

@@ -7,9 +7,11 @@ words of the run give its filter, and those between it and the run before give i
 from typing import NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from worldstep.data.records.tokenizer import PAD, STOP
+from worldstep.models.compact.grid_tokenizer import BUILT_IN
 from worldstep.models.compact.steering import Between
 
 MAX_PHRASES = 6
@@ -18,6 +20,7 @@ MAX_PHRASES = 6
 # and a colour may come to imply the shapes that it was seen with.
 _PENALTIES = {"descriptive": 30.0, "defers": 10.0, "filters": 3.0}
 _LARGEST_WEIGHT = 20.0
+_SLIGHT = 1.0
 _FIRST_DESCRIPTIVE = 0.05  # above 0, or no filter would get a gradient
 
 
@@ -30,7 +33,14 @@ class Phrases(NamedTuple):
     relations: tf.Tensor  # a penalty for each feature of a pair of objects
     offsets: tf.Tensor  # the rows and columns from this phrase's object to its owner
     defers: tf.Tensor  # 1 if it shares the previous phrase's owner, as after "and"
+    is_it: tf.Tensor  # 1 if it is the pronoun
     all_read: tf.Tensor  # [batch]: 0 if the command has more than MAX_PHRASES, and otherwise 1
+
+    def rounded(self) -> "Phrases":
+        """Drops the slight penalties and offsets that training leaves, so a true fit scores 0."""
+        penalties = {name: getattr(self, name) for name in ("filters", "comparisons", "relations")}
+        kept = {name: tf.where(x < _SLIGHT, 0.0, x) for name, x in penalties.items()}
+        return self._replace(offsets=tf.round(self.offsets), **kept)
 
 
 class PhraseReader(keras.layers.Layer):
@@ -54,6 +64,10 @@ class PhraseReader(keras.layers.Layer):
         self.tables = [by_word(name, size, 0, _LARGEST_WEIGHT) for name, size in sizes.items()]
         self.tables += [by_word("offsets", 2, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)]
         self.tables += [by_word("defers", 1, 0, 1)]
+        self._built_in = [np.zeros((len(BUILT_IN), t.shape[1]), np.float32) for t in self.tables]
+        # A superlative rules an object out if there is a greater one, or a lesser one.
+        self._built_in[1][BUILT_IN.index("biggest"), 0::4] = _LARGEST_WEIGHT
+        self._built_in[1][BUILT_IN.index("smallest"), 2::4] = _LARGEST_WEIGHT
         self.built = True
 
     def read(self, tokens: tf.Tensor, training: bool) -> Phrases:
@@ -65,9 +79,10 @@ class PhraseReader(keras.layers.Layer):
         )
         within, between = (share * kind[:, None] for kind in (descriptive, 1 - descriptive))
         filters, comparisons, relations, offsets, defers = (
-            tf.cast(words > STOP, tf.float32)[:, :, None] * tf.gather(table, words)
-            for table in self.tables
+            tf.cast(words > STOP, tf.float32)[:, :, None] * tf.gather(tf.concat(rows, 0), words)
+            for rows in zip(self.tables, self._built_in, strict=True)
         )
+        is_it = tf.cast(words == self._unknown + 1 + BUILT_IN.index("it"), tf.float32)
         return Phrases(
             tf.clip_by_value(tf.reduce_sum(ends, axis=1, keepdims=True) - number, 0, 1),
             within @ filters,
@@ -75,6 +90,7 @@ class PhraseReader(keras.layers.Layer):
             between @ relations,
             between @ offsets,
             tf.minimum(between @ defers, 1),
+            tf.minimum(within @ is_it[:, :, None], 1),
             tf.cast(tf.reduce_sum(ends, axis=1) <= MAX_PHRASES, tf.float32),
         )
 
@@ -84,7 +100,8 @@ class PhraseReader(keras.layers.Layer):
         is_unknown = tokens == self._unknown
         order = tf.argsort(tf.cast(is_unknown, tf.int32), stable=True)
         words = tf.gather(tf.where(is_unknown, PAD, tokens), order, batch_dims=1)
-        descriptive = tf.where(words > STOP, tf.gather(self.descriptive[:, 0], words), 0.0)
+        by_word = tf.pad(self.descriptive[:, 0], [[0, len(BUILT_IN)]], constant_values=1.0)
+        descriptive = tf.where(words > STOP, tf.gather(by_word, words), 0.0)
         if not training:
             descriptive = tf.round(descriptive)
         following = tf.pad(descriptive[:, 1:], [[0, 0], [0, 1]])

@@ -22,6 +22,7 @@ class Objects(NamedTuple):
     real: tf.Tensor  # bool
     cell: tf.Tensor
     in_first_layer: tf.Tensor  # bool
+    at_hand: tf.Tensor  # bool: in the first layer of the agent's cell
     place: tf.Tensor  # float: the row and the column
     values: tf.Tensor  # of the visible fields
 
@@ -43,11 +44,12 @@ def list_objects(world: World, state: tf.Tensor) -> Objects:
     )
     _, index = tf.math.top_k(tf.cast(real, tf.float32), tf.clip_by_value(most, 2, places))
     layers, (side, _) = places // tf.shape(state)[1], world.layout.extent(tf.shape(state)[1])
-    cell = index // layers
+    cell, in_first_layer = index // layers, index % layers == 0
     return Objects(
         tf.gather(real, index, batch_dims=1),
         cell,
-        index % layers == 0,
+        in_first_layer,
+        in_first_layer & (tf.gather(state[:, :, -2], cell, batch_dims=1) > 0),
         tf.cast(tf.stack([cell // side, cell % side], axis=2), tf.float32),
         tf.gather(values, index, batch_dims=1),
     )
@@ -101,8 +103,10 @@ class ReferentScorer:
     def _fits(self, phrases: Phrases, objects: Objects, handicap: tf.Tensor) -> tf.Tensor:
         """Returns how well each phrase's own words fit each object, [batch, phrases, objects]."""
         named = [tf.one_hot(objects.values[:, :, i] - 1, n) for i, n in self._named.items()]
-        fits = -tf.matmul(phrases.filters, tf.concat(named, axis=2), transpose_b=True) - handicap
-        fits = tf.where(objects.real[:, None], fits, _ABSENT)
+        fits = -tf.matmul(phrases.filters, tf.concat(named, axis=2), transpose_b=True)
+        fits -= handicap * (1 - phrases.is_it)
+        meant = objects.real[:, None] & (objects.at_hand[:, None] | (phrases.is_it == 0))
+        fits = tf.where(meant, fits, _ABSENT)
         pool, results = tf.exp(tf.stop_gradient(fits))[:, :, None], []
         for index in self._ordered if self._config.comparison else ():
             value = objects.values[:, None, :, index]

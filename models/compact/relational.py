@@ -3,25 +3,27 @@
 import keras
 import tensorflow as tf
 
-from worldstep.data.records.tokenizer import Tokenizer
 from worldstep.data.worlds.base import World
 from worldstep.models.compact.config import RelationalConfig
-from worldstep.models.compact.grid_features import occupied
+from worldstep.models.compact.grid_tokenizer import BUILT_IN, GridTokenizer
 from worldstep.models.compact.phrase_reader import PhraseReader, Phrases
 from worldstep.models.compact.referent import ReferentScorer, list_objects
 from worldstep.models.compact.steering import HIGH_RATE, Between, SteeringPolicy
 from worldstep.models.policy import Cache, TurnHistory
 
-_NO_SUCH_OBJECT = -3.0  # the score that the referent must beat, where a perfect fit has 0
+_NO_SUCH_OBJECT = -3.0  # the score that training makes a referent beat, where a perfect fit has 0
+_LEAST_FIT = _NO_SUCH_OBJECT / 2  # One wrong attribute or relation costs about twice this, or more.
 _SHARPNESS = 3.0  # Scales the scores outside training, as the L1 penalty keeps them small.
+_AT_HAND = 0.5  # Of two equal objects, it takes the one in its own cell.
 
 
 class Relational(SteeringPolicy):
     """Finds the referent once, in a turn's first state, and then follows it if it moves."""
 
     serving_batch = 512  # Scoring the pairs of objects takes memory.
+    built_in = BUILT_IN
 
-    def __init__(self, config: RelationalConfig, world: World, tokenizer: Tokenizer) -> None:
+    def __init__(self, config: RelationalConfig, world: World, tokenizer: GridTokenizer) -> None:
         super().__init__(config, world, tokenizer, name="relational")
         self._scorer = ReferentScorer(config, world)
         self.set_aside = self.add_weight((), "zeros", constraint=Between(0, 20), name="set_aside")
@@ -39,7 +41,7 @@ class Relational(SteeringPolicy):
 
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
         # A word counts once, so that a command with more clauses is carried out in the same way.
-        manner = self.encode_manner(tf.minimum(self.bag_of_words(tokens), 1))
+        manner = self.encode_manner(tokens, tf.minimum(self.bag_of_words(tokens), 1))
         return manner | self.reader.read(tokens, training)._asdict()
 
     def start_turn(
@@ -49,27 +51,17 @@ class Relational(SteeringPolicy):
         phrases = Phrases(*(cache.pop(name) for name in Phrases._fields))
         objects = list_objects(self._world, state)
         scores = self._scorer.scores(phrases, objects, self.set_aside)
-        scores = tf.pad(scores, [[0, 0], [0, 1]], constant_values=_NO_SUCH_OBJECT)
-        chances = tf.nn.log_softmax(scores * (1.0 if training else _SHARPNESS))[:, :-1]
+        with_none = tf.pad(scores, [[0, 0], [0, 1]], constant_values=_NO_SUCH_OBJECT)
+        chances = tf.nn.log_softmax(with_none * (1.0 if training else _SHARPNESS))[:, :-1]
         if training:
-            chosen = tf.nn.softmax(scores[:, :-1])
+            chosen = tf.nn.softmax(scores)
         else:  # Of two objects that fit equally, it must walk to one and not between them.
-            chosen = tf.one_hot(tf.argmax(scores[:, :-1], axis=1), tf.shape(chances)[1])
+            best = tf.argmax(scores + tf.where(objects.at_hand, _AT_HAND, 0.0), axis=1)
+            chosen = tf.one_hot(best, tf.shape(scores)[1])
+            scores = self._scorer.scores(phrases.rounded(), objects, self.set_aside)
+        fits = tf.reduce_sum(chosen * tf.sigmoid(2 * _SHARPNESS * (scores - _LEAST_FIT)), axis=1)
         cells = tf.one_hot(objects.cell, tf.shape(state)[1])  # [batch, objects, slots]
         candidates = tf.where((objects.real & objects.in_first_layer)[:, :, None], cells, 0.0)
-        return cache | {
-            "referent": tf.einsum("bo,bos->bs", chosen, cells),
-            "log_chances": tf.einsum("bo,bos->bs", chances, candidates),
-            "fits": tf.reduce_sum(chosen * tf.exp(chances), axis=1) * phrases.all_read,
-            "occupied": occupied(self._world, state),
-        }
-
-    def attention(self, cache: Cache, state: tf.Tensor) -> tf.Tensor:
-        """The attention on a cell that has been emptied passes to the one that has been filled."""
-        before, now = cache["occupied"], occupied(self._world, state)
-        moved = tf.where(before & ~now, cache["referent"], 0.0)
-        arrived = tf.where(now & ~before, tf.reduce_sum(moved, axis=1, keepdims=True), 0.0)
-        return cache["referent"] - moved + arrived
-
-    def fit_probability(self, cache: Cache, state: tf.Tensor) -> tf.Tensor:
-        return cache["fits"]
+        referent = tf.einsum("bo,bos->bs", chosen, cells)
+        cache |= self.referring_to(referent, fits * phrases.all_read, state)
+        return cache | {"log_chances": tf.einsum("bo,bos->bs", chances, candidates)}

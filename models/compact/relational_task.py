@@ -6,13 +6,13 @@ from worldstep.data.errors import InputError
 from worldstep.data.records import tfrecord
 from worldstep.data.records.batches import Batch, read_records
 from worldstep.data.records.manifest import Manifest
-from worldstep.data.records.tokenizer import STOP, Tokenizer
+from worldstep.data.records.tokenizer import STOP
 from worldstep.data.worlds.base import World
 from worldstep.models.compact.config import RelationalConfig
 from worldstep.models.compact.grid_features import occupied
+from worldstep.models.compact.grid_task import GridTask
 from worldstep.models.compact.referent import MAX_OBJECTS, by_layer
 from worldstep.models.compact.relational import Relational
-from worldstep.models.policy_task import PolicyTask
 from worldstep.models.task import ForwardOutput, Totals
 
 MAX_COMMAND_WORDS = 80
@@ -20,14 +20,12 @@ MAX_COMMAND_WORDS = 80
 _REFERENT_WEIGHT = 10.0  # It is one choice, against about as many actions in a turn.
 
 
-class RelationalTask(PolicyTask):
+class RelationalTask(GridTask):
     policy: Relational
     limits = f"{MAX_OBJECTS} objects in a scene, and {MAX_COMMAND_WORDS} words in a command"
 
     def __init__(self, config: RelationalConfig, world: World, manifest: Manifest) -> None:
-        tokenizer = Tokenizer(manifest.words, world.phrases)
-        policy = Relational(config, world, tokenizer)
-        super().__init__(world, tokenizer, policy, manifest, config.beam)
+        super().__init__(Relational, config, world, manifest)
         self._supervised = config.supervise_referent
 
     def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
@@ -55,7 +53,7 @@ class RelationalTask(PolicyTask):
                 for name in ids.numpy()[:1]:
                     place = f"episode {name.decode()!r} of {split}"
                     raise InputError(f"{place} passes this model's limit of {self.limits}")
-        return []
+        return super().check_records(root)
 
     def _where_walk_ends(self, batch: Batch) -> tf.Tensor:
         """Marks the first cell, [batch, slots], of the object that the gold actions end on."""

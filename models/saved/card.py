@@ -1,7 +1,7 @@
 """The model card that every export holds, and finding an export by its name or folder."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from worldstep.data.errors import InputError
 from worldstep.data.utils import files
@@ -26,6 +26,11 @@ class ModelCard:
     input_limit: int | None = None  # the most tokens that it reads for one turn
     limits: str = ""  # any others, in words
     min_confidence: float = 0.0  # It refuses below this by default, as well as by its own rules.
+    other_words: list[str] = field(default_factory=list)  # understood, but without weights
+
+    @property
+    def known_words(self) -> list[str]:
+        return [*self.words, *self.other_words]
 
     def save(self, export: str) -> None:
         write_json(card_path(export), asdict(self))

@@ -75,7 +75,7 @@ class Follower:
         self._export = LoadedExport(export)
         self._greedy = greedy
         self._card, self._warns, self._min_confidence = self._export.card, warn, min_confidence
-        self._vocabulary = Vocabulary(self._card.words)
+        self._vocabulary = Vocabulary(self._card.known_words)
 
     @cached_property
     def world(self) -> BaseWorld:

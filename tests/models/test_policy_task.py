@@ -80,7 +80,7 @@ def test_training_on_recorded_states_gives_the_loops_likelihoods(config, dataset
     if isinstance(task.policy, SteeringPolicy):  # Only decoding allows for "no such object".
         first = batch["states"][:, 0]
         cache = task.policy.begin(batch["tokens"], first, False)
-        parallel += np.log(task.policy.fit_probability(cache, first))
+        parallel += np.log(cache["fits"])
     np.testing.assert_allclose(parallel, played.log_probability, rtol=1e-4)
 
 

@@ -22,17 +22,17 @@ def states(*texts):
     return tf.constant(np.stack([GSCAN.parse(text) for text in texts]))
 
 
-def wanting(**weights):
-    """A navigator, and its cache for a command that wants these attributes."""
+def wanting(state, training=True, **weights):
+    """The cache of a turn whose command wants these attributes."""
     names = ["size", "square", "cylinder", "circle", "red", "green", "yellow", "blue"]
     wanted = np.array([weights.get(name, 0) for name in names], np.float32)
     scores = tf.constant((attribute_table(GSCAN, ordered=True) @ wanted)[None])
-    return untrained(NAVIGATOR, "gscan").policy, {"value_scores": scores}
+    encoded = {"value_scores": scores, "says_it": tf.constant([False])}
+    return untrained(NAVIGATOR, "gscan").policy.start_turn(encoded, state, None, training)
 
 
 def seen_by(state, **weights):
-    policy, cache = wanting(**weights)
-    return egocentric_features(GSCAN, state, policy.attention(cache, state))
+    return egocentric_features(GSCAN, state, wanting(state, **weights)["referent"])
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,15 @@ def test_attention_is_shared_by_value_scores_and_size_is_a_number():
     [("1,0:red,circle,1 1,2:blue,square,4", 1), ("1,0:blue,circle,4 1,2:red,square,4", 0), ("", 0)],
 )
 def test_an_object_fits_only_if_it_has_every_attribute_but_size(objects, fits):
-    policy, cache = wanting(red=30, circle=30, size=5)
-    found = policy.fit_probability(cache, states(f"grid:3 agent:1,1,east {objects}"))
-    np.testing.assert_allclose(found, [fits], atol=1e-3)
+    state = states(f"grid:3 agent:1,1,east {objects}")
+    np.testing.assert_allclose(wanting(state, red=30, circle=30, size=5)["fits"], [fits], atol=1e-3)
+
+
+@pytest.mark.parametrize(("agent", "cell"), [("1,1", 3), ("1,2", 5)])
+def test_of_equal_objects_it_takes_the_one_at_hand_or_else_the_first(agent, cell):
+    state = states(f"grid:3 agent:{agent},east 1,0:red,circle,1 1,2:red,circle,1")
+    referent = wanting(state, training=False, circle=30)["referent"]
+    np.testing.assert_array_equal(referent[0], np.arange(9) == cell)
 
 
 def logits(task, state, earlier=()):

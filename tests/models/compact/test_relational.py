@@ -75,6 +75,16 @@ CLAUSE = "the circle that is in the same row as a blue square"
         ("the small circle", "0,0:red,circle,1 1,0:red,square,2", None),
         ("the red object that is in the same row as a red circle", "0,0:red,circle,1", None),
         ("the circle", "", None),
+        ("the smallest circle", "0,0:red,circle,2 1,0:red,circle,1 2,0:red,circle,4", (1, 0)),
+        ("the biggest circle", "0,0:red,circle,2 1,0:red,circle,1 2,0:red,circle,4", (2, 0)),
+        # The agent is at 5,5.
+        ("it", "0,0:red,circle,1 5,5:red,circle,1", (5, 5)),
+        ("it", "0,0:red,circle,1 5,5:red,box,1", None),
+        (
+            "the circle that is in the same row as it",
+            f"{ROW} 5,0:red,circle,1 5,5:red,square,1",
+            (5, 0),
+        ),
         ("the circle" + " and a square" * 5, FIVE_SQUARES, (0, 0)),
         ("the circle" + " and a square" * 6, f"{FIVE_SQUARES} 1,5:red,square,1", None),
     ],
