@@ -76,15 +76,15 @@ def _read(body: Any) -> tuple[updates.Request, str]:
 def _held(unanswered: str) -> str:
     """The tracker reads the assistant's words with the user's next, so `memory` carries them."""
     text = unanswered.encode()
-    return f" {zlib.crc32(text):08x}{base64.urlsafe_b64encode(text).decode()}" if text else ""
+    return f".{zlib.crc32(text):08x}{base64.urlsafe_b64encode(text).decode()}" if text else ""
 
 
 def _parted(memory: str) -> tuple[str, str]:
-    own, space, held = memory.partition(" ")
+    own, dot, held = memory.partition(".")
     try:
         unanswered = base64.urlsafe_b64decode(held[8:]).decode()
     except ValueError:
         unanswered = ""
-    if _held(unanswered) != space + held:
+    if _held(unanswered) != dot + held:
         raise InputError("'memory' is damaged; send it exactly as the last answer gave it")
     return own, unanswered
