@@ -49,7 +49,7 @@ class SteeringPolicy(Policy):
 
     any_size = True
     serving_batch = 4096  # A step is so cheap that the loop's overhead would dominate.
-    built_in = BUILT_IN[:2]  # the words that it understands without training
+    built_in: tuple[str, ...] = BUILT_IN[:2]  # the words that it understands without training
     reasons = (
         "No object on the grid fits that description.",
         "It is unclear what 'it' means, since the agent is not at any object.",

@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tensorflow as tf
-from prepared import NAVIGATOR, untrained
+from prepared import NAVIGATOR, first_batch, untrained
 
 from worldstep import get_world
 from worldstep.models.compact.manner import action_kinds, places_along, plain_steps
 from worldstep.models.task import log_likelihoods
+from worldstep.models.training.steps import summed_gradients
 
 GSCAN = get_world("gscan")
 NAMES = {"l": "turn left", "r": "turn right", "w": "walk", "p": "push", "s": "stay", ".": "end"}
@@ -62,3 +63,16 @@ def test_a_word_inserts_its_pattern_before_every_kind_of_advance():
             states, actions, lengths = recorded("lrWlrW.")
             batch = {"tokens": tokens, "states": states, "actions": actions, "length": lengths}
             assert log_likelihoods(task.forward(batch, False))[0, :6].numpy().sum() > -0.01
+
+
+@pytest.mark.slow
+def test_training_compiles_under_xla():
+    task = untrained(replace(NAVIGATOR, wrap=True), "gscan")
+    batch = first_batch(task, "gscan", size=2)
+
+    def gradients(batch):
+        return summed_gradients(task, batch)[0]
+
+    compiled = tf.function(gradients, jit_compile=True, autograph=False)(batch)
+    for found, expected in zip(compiled, gradients(batch), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-2, atol=1e-3)
