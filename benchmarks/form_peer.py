@@ -36,7 +36,8 @@ def main(data: str, run: str) -> None:
         subprocess.run([os.environ["PEER_PYTHON"], __file__, "--peer", str(path)], check=True)
         peer = json.loads(path.read_text())
     answers = [
-        {"id": e.id, "states": s} for e, s in zip(splits["dev"], peer.pop("states"), strict=True)
+        worldstep.Prediction(e.id, s)
+        for e, s in zip(splits["dev"], peer.pop("states"), strict=True)
     ]
     peer["acc_all"] = worldstep.score(splits["dev"], answers)["acc_all"]
 
