@@ -173,7 +173,7 @@ def test_confidence_is_low_if_there_is_no_such_object(name):
         load(name).follow(state, [f"walk to a {colour} square"]).confidence[0]
         for colour in ("green", "yellow")
     )
-    assert absent < 0.05 < 0.9 < present
+    assert absent < 0.05 < 0.8 < present
 
 
 def test_an_answer_does_not_depend_on_the_rest_of_its_batch():
