@@ -34,7 +34,7 @@ def _probe(
     seen, unseen = steps[~held_out], steps[held_out]
     centre, scale = seen.mean(), max(seen.std(), 1)
     probe = MLPRegressor(
-        (50,),
+        hidden_layer_sizes=(50,),
         batch_size=min(512, len(seen)),
         learning_rate_init=0.01,
         max_iter=50,
