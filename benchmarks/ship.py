@@ -1,4 +1,4 @@
-"""Puts each preset's best seed on dev in the package, with a model card.
+"""Puts each grid preset's best seed on dev in the package, with a model card.
 
 python benchmarks/ship.py DATA [PRESET...], after benchmarks/compact.py
 """
@@ -8,13 +8,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from compact import WORK
-from experiments import DATASETS, SUCCESSORS, held_out_episodes
+from experiments import SUCCESSORS
 from recording import save
 from tables import markdown, results_of
 
-import worldstep
 from worldstep.components.report.tables import score_table
 from worldstep.data.datasets.split_names import SPLIT_LETTERS
 from worldstep.models.saved.shipped import FOLDER
@@ -27,16 +25,6 @@ Systematic Generalization in Grounded Language Understanding", NeurIPS 2020."""
 GSCAN_LIMITS = """\
 The model was designed with these held-out splits in view. It reads everyday wording through a
 written grammar and list of synonyms, and refuses whatever has no place in them."""
-SCONE_DATA = """\
-The model was trained on the SCONE train split with every step labelled, plus {synthetic:,}
-synthetic episodes that worldstep writes from templates. SCONE is by Long, Pasupat and Liang,
-"Simpler Context-Dependent Logical Forms via Model Projections", ACL 2016, and crowd workers wrote
-its instructions. Its licence is reported to be CC BY-SA 4.0, which we could not confirm."""
-SCONE_LIMITS = """\
-The dev split guided the design and chose this seed, so the dev scores may overstate accuracy on new
-data. The model knows only the English of its training episodes. It corrects one slip in a word,
-and splits an instruction that holds several steps. It remembers the last four turns, and an earlier
-one only if an instruction gives its number."""
 SUCCESSOR_CARD = """\
 # {name}
 
@@ -101,55 +89,22 @@ worldstep's `docs/results.md` has more of our runs, and the published scores of 
 
 def on_dev(result: dict[str, Any]) -> tuple[float, float]:
     dev = result["splits"]["dev"]
-    return dev.get("exact_match", dev.get("acc_final")), -result["dev_curve"][-1]["loss"]
+    return dev["exact_match"], -result["dev_curve"][-1]["loss"]
 
 
 def card(name: str, result: dict[str, Any], seeds: int) -> str:
     config = result["config"]
-    data, limits = (
-        (GSCAN_DATA, GSCAN_LIMITS) if name.startswith("gscan") else (SCONE_DATA, SCONE_LIMITS)
-    )
     letters = {"gscan": SPLIT_LETTERS, "gscan-length": {"target_lengths": "I"}}.get(name, {})
     return CARD.format(
         name=name,
         kind=config["model"]["kind"],
         parameters=result["parameters"],
-        data=data.format(**config["data"]),
+        data=GSCAN_DATA,
         seed=config["seed"],
         chosen=BEST_SEED.format(seeds=seeds, seed=config["seed"]) if seeds > 1 else ONE_SEED,
         table=markdown(*score_table(result["splits"], letters)),
-        limits=limits,
+        limits=GSCAN_LIMITS,
     )
-
-
-def decoding(name: str, root: str) -> dict[str, Any]:
-    """Each seed's greedy scores on dev, and how often turns are right by their confidence."""
-    episodes = held_out_episodes(root, name)
-    greedy = {
-        seed: worldstep.load(WORK / f"{name}.seed{seed}", greedy=True).predict(episodes)
-        for seed in (result["config"]["seed"] for result in results_of(name))
-    }
-    turns = []
-    for episode, prediction in zip(episodes, worldstep.load(name).predict(episodes), strict=True):
-        for gold, state, sure in zip(
-            episode.states, prediction.states, prediction.confidence or (), strict=True
-        ):
-            turns.append((sure, state == gold))
-            if state != gold:  # later turns start from a wrong state
-                break
-    sure, right = np.array(turns).T
-    bands = {
-        "under 0.5": sure < 0.5,
-        "0.5 to 0.8": (sure >= 0.5) & (sure < 0.8),
-        "0.8 or more": sure >= 0.8,
-    }
-    return {
-        "greedy_dev": {seed: worldstep.score(episodes, found) for seed, found in greedy.items()},
-        "confidence": {
-            band: {"turns": int(rows.sum()), "right": int(right[rows].sum())}
-            for band, rows in bands.items()
-        },
-    }
 
 
 def successor_card(name: str, result: dict[str, Any]) -> str:
@@ -164,7 +119,7 @@ def successor_card(name: str, result: dict[str, Any]) -> str:
 
 
 def main(root: str, *names: str) -> None:
-    for name in names or (*DATASETS, *SUCCESSORS):
+    for name in names or ("gscan", "gscan-length", *SUCCESSORS):
         results = results_of(name)
         best = max(results, key=on_dev)
         seed, folder = best["config"]["seed"], Path(FOLDER, name)
@@ -175,9 +130,7 @@ def main(root: str, *names: str) -> None:
         shutil.copytree(export, folder)
         text = successor_card(name, best) if name in SUCCESSORS else card(name, best, len(results))
         (folder / "README.md").write_text(text)
-        is_grid = name.startswith("gscan") or name in SUCCESSORS
-        shipped = {"seed": seed} | ({} if is_grid else decoding(name, root))
-        save(f"shipped/{name}", ["python", "benchmarks/ship.py", root, name], shipped)
+        save(f"shipped/{name}", ["python", "benchmarks/ship.py", root, name], {"seed": seed})
 
 
 if __name__ == "__main__":

@@ -36,7 +36,14 @@ CONTRAST = ContrastConfig(width=8, layers=1, heads=2, every=2, temperature=0.5)
 NAVIGATOR = NavigatorConfig(width=8)
 RELATIONAL = RelationalConfig(width=8)
 POINTER = PointerConfig(
-    members=1, width=8, heads=2, word_layers=1, slot_layers=1, dropout=0.0, segment=False
+    members=1,
+    width=8,
+    heads=2,
+    word_layers=1,
+    slot_layers=1,
+    dropout=0.0,
+    segment=False,
+    screen=False,
 )
 
 

@@ -66,6 +66,7 @@ class PointerConfig(Section):
     mirror: Flag = True  # trains on reversed rows too, if the world has `mirror_words`
     misfits: Fraction = 0.15  # the share of a batch that gets a wrong instruction, as negatives
     impossible: Fraction = 0.1  # the share that is altered to be impossible, or nonsense
+    screen: Flag = True  # in a SCONE world, learns to refuse negated and off-topic sentences
     spelling: Flag = True  # reads an unknown word as a known one that is one slip away
     segment: Flag = True  # learns to split an instruction that holds several steps
     noise: Fraction = 0.05  # the share of the labels that are assumed to be wrong

@@ -17,7 +17,7 @@ class Ensemble(Policy):
         first = members[0]
         self.recursive, self.history_length = first.recursive, first.history_length
         self.serving_batch, self.recalls = first.serving_batch, first.recalls
-        self.reject_above, self.reasons = first.reject_above, first.reasons
+        self.reasons = first.reasons
 
     def ensemble_members(self) -> list[Policy]:
         return list(self.members)
@@ -49,6 +49,11 @@ class Ensemble(Policy):
         ]
         logits, changed = zip(*steps, strict=True)
         return tf.add_n(logits) / len(logits), _joined(changed)
+
+    def refusal(self, cache: Cache, state: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
+        """Refuses only if every member does, given the ensemble's own `rejected`."""
+        each = enumerate(self.members)
+        return tf.reduce_min([m.refusal(_of_member(cache, i), state, rejected) for i, m in each], 0)
 
 
 def _joined(caches: Sequence[Cache]) -> Cache:

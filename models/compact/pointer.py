@@ -16,6 +16,8 @@ from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
+_CLEAR = 0.5  # an action's probability, given that the instruction applies
+_PLAUSIBLE = 0.012  # its probability outright; an impossible instruction leaves it less
 _UNCOUNTED = 10**6  # a step number that no instruction names
 _OFF_CENTRE = 2  # slots further from the middle share a feature
 
@@ -23,11 +25,13 @@ _OFF_CENTRE = 2  # slots further from the middle share a feature
 class Pointer(Policy):
     """Scores every action of a row world with a small transformer over slots and words.
 
-    docs/compact.md explains each of its inductive biases. `turns` is the most turns that a
+    docs/models.md explains each of its inductive biases. `turns` is the most turns that a
     training example recalls.
     """
 
     serving_batch = 256
+    reject_above = 0.8
+    reasons = ("The instruction names something that is not there, or the rules do not allow it.",)
     recursive = True  # with the setting off, `step` swaps the states for the first that it recalls
 
     def __init__(
@@ -46,6 +50,7 @@ class Pointer(Policy):
         self.instruction_encoder = InstructionEncoder(config, tables, tokenizer)
         self.from_slot = layers.Dense(config.width, name="from_slot")
         self.from_episode = layers.Dense(2 * config.width, name="from_episode")
+        self.from_held = layers.Dense(config.width, None, False, "zeros", name="from_held")
         self.blocks = [
             Block(config.width, config.heads, config.dropout, f"slots_{index}")
             for index in range(config.slot_layers)
@@ -76,6 +81,7 @@ class Pointer(Policy):
         count = tf.where(past.past_actions[:, -1] == NO_ACTION, count, _UNCOUNTED)
         window = (tf.gather(turns, tf.range(self._window), axis=1) for turns in past)
         started = {"before": state, "step": tf.zeros_like(count), "count": count}
+        started["repeats"] = tf.zeros_like(count, tf.bool)
         named = self.recall.fetch(encoded["named_steps"], past, count) if self.recalls else {}
         return encoded | TurnHistory(*window)._asdict() | started | named
 
@@ -102,13 +108,22 @@ class Pointer(Policy):
         legal = mask_illegal(tf.zeros_like(logits), world.legal(observation))
         noise = self._config.noise
         probabilities = (1 - noise) * tf.nn.softmax(logits + legal) + noise * tf.nn.softmax(legal)
-        return tf.math.log(probabilities + 1e-30), changed
+        again = tf.one_hot(past.past_actions[:, 0], len(world.actions))
+        chances = tf.nn.softmax(logits + legal)
+        same = tf.reduce_sum(again * chances[:, :-1], axis=1)
+        repeats = (same > _CLEAR * (1 - chances[:, -1])) & (same > _PLAUSIBLE)
+        return tf.math.log(probabilities + 1e-30), changed | {"repeats": repeats}
+
+    def refusal(self, cache: Cache, state: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
+        """A clear request for the last action stands. It is unusual only as people say "again"."""
+        return tf.where(cache["repeats"], 0, super().refusal(cache, state, rejected))
 
     def _logits(self, cache: Cache, features: RowFeatures, training: bool) -> tf.Tensor:
         slots, words = self._tables.slots, cache["words"]
         step = tf.one_hot(cache["step"], self._tables.world.max_actions)
         episode = self.from_episode(tf.concat([features.of_episode(), step], axis=1))
         shared, summary = tf.split(episode[:, None], 2, axis=2)
+        summary += self.from_held(features.held_before())[:, None]
         row = on_tokens(self.from_slot, self._slot_features(features, cache["mentions"])) + shared
 
         # The summary stands after the slots, and starts from the instruction's first token.

@@ -4,6 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from worldstep.data.episode import SYNTHETIC
+from worldstep.data.generators.scone.unfollowable import Fault, has_sentences
 from worldstep.data.records import tfrecord
 from worldstep.data.records.batches import Batch, length_buckets
 from worldstep.data.records.manifest import Manifest
@@ -16,6 +18,7 @@ from worldstep.models.compact.negatives import Negatives
 from worldstep.models.compact.pointer import Pointer
 from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
+from worldstep.models.compact.screener import Screener
 from worldstep.models.compact.segmenter import Segmenter
 from worldstep.models.decoding.steps import Steps
 from worldstep.models.policy import NO_ACTION
@@ -38,23 +41,40 @@ class PointerTask(PolicyTask):
         ]
         policy = Ensemble(self._pointers)
         self.segmenter = policy.segmenter = Segmenter(tokenizer, world)
+        self.screener = policy.screener = Screener(tokenizer, world)
         self._config, self._tables = config, tables
         super().__init__(world, tokenizer, policy, manifest, config.beam)
         self.resources += [tokenizer.speller.table] if tokenizer.speller else []
+        self.resources += [self.screener.table]
+        self._screens = config.screen and has_sentences(world)
         self._negatives = Negatives(tables, tokenizer)
         # Where a turn can take several actions, the policy itself learns to follow several steps.
         self._segments = config.segment and self.rollout.cap == 1
         self._last_kept = STOP + len(tables.names)  # word dropout spares the names of values
 
     def word_weights(self) -> list[keras.Variable]:
-        return [*super().word_weights(), self.segmenter.words.embeddings]
+        return [
+            *super().word_weights(),
+            self.segmenter.words.embeddings,
+            self.screener.words.embeddings,
+        ]
 
     def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
-        extra = {"penalty": self.segmenter.loss(batch)} if training and self._segments else {}
+        losses = [self.segmenter.loss(batch)] if training and self._segments else []
+        if training and self._screens:
+            losses += [self.screener.loss(batch)]
+            if self._segments:  # "Remove the first and the second" must reach the screener whole.
+                is_several = tf.cast(batch["generated_faults"] == Fault.SEVERAL, tf.float32)
+                made = batch["generated_words"][:, :, 0], is_several * batch["real"]
+                losses += [self.segmenter.loss_if_whole(*(each[::4] for each in made))]
+        extra = {"penalty": tf.add_n(losses)} if losses else {}
         return self.forward(batch, training), extra
 
     def split(self, instructions: tf.Tensor) -> Steps | None:
         return self.segmenter.split(instructions) if self._segments else None
+
+    def objections(self, texts: tf.Tensor) -> tf.Tensor:
+        return self.screener.objections(texts) if self._screens else super().objections(texts)
 
     def examples(self, parsed: Batch) -> Batch:
         """Adds the history. If a turn is one action, buckets go by the instruction's length."""
@@ -65,12 +85,21 @@ class PointerTask(PolicyTask):
             examples["length"] = tf.cast(words, tf.int32) + 2
 
         where = tf.cast(tf.where(parsed["action_counts"] != tfrecord.UNKNOWN_COUNT), tf.int32)
-        turn = where[:, 1:] - 1 - tf.range(self.policy.history_length)  # [examples, history]
-        earlier = tf.stack([where[:, :1] + 0 * turn, tf.maximum(turn, 0)], axis=2)
+        # The generator's turns that change nothing are impossible. Like any that is refused, they
+        # are no part of the history.
+        is_generated = tf.strings.regex_full_match(parsed["id"], f"{SYNTHETIC}-train-[0-9]+")
+        refused = tf.cast(is_generated[:, None] & (parsed["action_counts"] == 0), tf.int32)
+        steps_before = tf.gather_nd(tf.cumsum(1 - refused, axis=1, exclusive=True), where)
+        turn = (
+            steps_before[:, None] - 1 - tf.range(self.policy.history_length)
+        )  # [examples, history]
+        rows, order = where[:, :1] + 0 * turn, tf.argsort(refused, stable=True)
+        earlier = tf.stack([rows, tf.gather_nd(order, tf.stack([rows, tf.maximum(turn, 0)], 2))], 2)
         # A turn whose actions are withheld looks like one that did nothing.
         first = tf.strings.regex_replace(tf.gather_nd(parsed["actions"], earlier), ",.*", "")
         said = tf.gather_nd(parsed["instructions"], earlier[:, 0])
         return examples | {
+            "refused": tf.gather_nd(refused, where),
             "previous": tf.where(turn[:, 0] >= 0, said, ""),
             "past_states": tf.where(turn >= 0, tf.gather_nd(parsed["states"], earlier), ""),
             "past_actions": tf.where(turn >= 0, self._action_ids.lookup(first), NO_ACTION),
@@ -89,7 +118,12 @@ class PointerTask(PolicyTask):
         shape = [self.policy.history_length, self._tables.slots, len(self.world.fields)]
         past = tfrecord.unpack(tf.reshape(examples["past_states"], [-1]), 1, *shape[1:])
         unjoined = tf.pad(batch["tokens"], [[0, 0], [0, _PREVIOUS_TOKENS]])
+        if self._screens:  # `augment` replaces these four.
+            words = self.screener.read(examples["instruction"], tf.shape(batch["tokens"])[1])
+            for name in ("screened", "generated"):
+                batch |= {f"{name}_words": words, f"{name}_faults": 0 * batch["length"]}
         return batch | {
+            "refused": examples["refused"],
             "joined_tokens": unjoined,  # `augment` replaces these two.
             "joined_begins": tf.zeros_like(unjoined, tf.float32),
             "previous": self.tokens(examples["previous"], _PREVIOUS_TOKENS),
@@ -110,6 +144,8 @@ class PointerTask(PolicyTask):
             flips = (uniform(rows, 0) < 0.5) & ~tf.reduce_any(tf.gather(ordering, known), axis=1)
             mirrored = self._mirrored(batch)
             batch = batch | {n: either(flips, new, batch[n]) for n, new in mirrored.items()}
+        if self._screens:
+            batch |= self.screener.examples(batch["screened_words"], tf.random.fold_in(seed, 7))
         tokens = batch["tokens"]
         dropped = (uniform(tf.shape(tokens), 1) < config.word_dropout) & (tokens > self._last_kept)
         tokens = tf.where(dropped, self.tokenizer.unknown, tokens)
@@ -117,7 +153,7 @@ class PointerTask(PolicyTask):
             batch |= self.segmenter.joined(batch["previous"], tokens, tf.random.fold_in(seed, 3))
 
         # A negative's target is the reject logit. A beam can then drop a state to which the next
-        # instruction does not apply, and an instruction that is impossible gets a low confidence.
+        # instruction does not apply, and an instruction that is impossible is refused.
         other = tf.roll(tokens, 1, axis=0)
         turn = tokens, batch["states"][:, 0], batch["actions"][:, 0]
         shares = [
@@ -135,7 +171,7 @@ class PointerTask(PolicyTask):
         draw, altered = uniform(rows, 2), tokens
         for share, wrong in shares:
             altered, draw = either((draw >= 0) & (draw < share), wrong, altered), draw - share
-        negative = tf.reduce_any(altered != tokens, axis=1)
+        negative = tf.reduce_any(altered != tokens, axis=1) | (batch["refused"] > 0)
         return batch | {
             "tokens": altered,
             "actions": tf.where(negative[:, None], len(self.world.actions), batch["actions"]),

@@ -77,6 +77,13 @@ class RowFeatures:
         turns = tf.reshape(turns, [-1, turns.shape[1] * turns.shape[2]])
         return tf.concat([turns, tf.one_hot(self._count, self._actions.shape[1] + 1)], axis=1)
 
+    def held_before(self) -> tf.Tensor:
+        """Returns [batch, features]: which fields the last action's slots had filled before it.
+
+        That decides whether it can be undone. A pour can be, if the other beaker was empty.
+        """
+        return _floats(tf.concat([self._held_first[:, 0], self._held_second[:, 0]], axis=1) > 0)
+
     def history_features(self) -> tf.Tensor:
         """Returns [batch, turns, relations, actions]: how each action repeats or undoes a turn."""
         tables, known = self._tables, self._actions != NO_ACTION

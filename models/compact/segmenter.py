@@ -51,6 +51,11 @@ class Segmenter(layers.Layer):
         losses = tf.nn.sigmoid_cross_entropy_with_logits(begins, self.logits(tokens))
         return tf.reduce_sum(tf.where(tokens > STOP, losses, 0.0) * batch["real"][:, None])
 
+    def loss_if_whole(self, tokens: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        """Returns the weighted cross-entropy on rows that must not be split."""
+        losses = tf.nn.softplus(self.logits(tokens))
+        return tf.reduce_sum(tf.where(tokens > STOP, losses, 0.0) * weights[:, None])
+
     def joined(self, previous: tf.Tensor, tokens: tf.Tensor, seed: tf.Tensor) -> Batch:
         """Puts some turns after their previous one, and a few of those before another row's."""
         rows = tf.shape(tokens)[0]

@@ -105,13 +105,13 @@ class Rollout:
         logits, changed = self.policy.step(now.cache, observation, previous, training=False)
         scores = tf.nn.log_softmax(mask_illegal(logits, self.world.legal(now.state)))
         scores, rejected = tf.split(scores, [len(self.world.actions), -1], axis=1)
+        now = now._replace(cache=now.cache | changed)
         if self.refusing is not None:
             now = self._after_refusing(now, rejected, self.refusing & (step == 0))
         only_end = tf.one_hot(END, scores.shape[1], on_value=0.0, off_value=IMPOSSIBLE)
         scores = now.log_probability[:, None] + tf.where(now.done[:, None], only_end, scores)
 
         action, parent = self.sampler.choose(scores, step)
-        now = now._replace(cache=now.cache | changed)
         if parent is not None:
             now, scores = take_rows(now, parent), tf.gather(scores, parent)
         action = tf.where(now.done, END, action)

@@ -114,6 +114,8 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
             f"{world.name} has no ordered field"),
         ("model.segment", not one_action, "a turn of this world can already take several actions"),
         ("model.forget", model.get("wrap"), "with model.wrap, it keeps no window of actions"),
+        ("model.screen", world.name not in ("alchemy", "scene", "tangrams"),
+            "sentences to refuse are generated only for the SCONE worlds"),
         ("model.forget", model.get("window") == 1, "model.window is 1"),
         ("model.recursive", one_action and not (model.get("history") or is_t5),
             "a turn has one action, and this model sees no earlier turn"),

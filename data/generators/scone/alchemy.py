@@ -32,14 +32,14 @@ class AlchemyNarrator(Narrator):
         return self._focus() in action.slots
 
     def describe(self, action: Action) -> str:
-        beaker = self._beaker(action.slots[0])
+        beaker = self.name(action.slots[0])
         if action.verb == "mix":
             return self.choice(f"mix {beaker}", f"stir {beaker}", f"{beaker} turns brown")
         if action.verb == "drain":
             return self._drain(action, beaker)
         if self.last.verb == "pour" and self.last.slots[1] == action.slots[1] and self.chance(0.6):
             return self.choice(f"add {beaker} too", f"pour in {beaker} as well")
-        target = self._beaker(action.slots[1])
+        target = self.name(action.slots[1])
         return self.choice(
             f"pour {beaker} into {target}",
             f"add {beaker} to {target}",
@@ -65,7 +65,7 @@ class AlchemyNarrator(Narrator):
         units = self.choice("unit", "part") + "s" * (action.value > 1)
         return f"{verb} {amount} {units} {self.choice('of', 'from')} {beaker}"
 
-    def _beaker(self, beaker: int) -> str:
+    def name(self, beaker: int) -> str:
         if beaker == self._focus() and self.chance(0.75):
             return self.choice("it", "it", "that one", "that beaker")
         noun, colours = self.choice("beaker", "beaker", "one"), self._colours(beaker)

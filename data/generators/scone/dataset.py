@@ -9,12 +9,7 @@ from worldstep.data.episode import SYNTHETIC, Episode
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.generators.scone.alchemy import AlchemyNarrator
 from worldstep.data.generators.scone.narrator import Narrator
-from worldstep.data.generators.scone.paraphrases import (
-    AlchemyParaphraser,
-    Paraphraser,
-    SceneParaphraser,
-    TangramsParaphraser,
-)
+from worldstep.data.generators.scone.paraphrases import PARAPHRASERS
 from worldstep.data.generators.scone.scene import SceneNarrator
 from worldstep.data.generators.scone.tangrams import TangramsNarrator
 from worldstep.data.worlds.registry import BUILT_IN
@@ -25,11 +20,6 @@ _NARRATORS: dict[str, type[Narrator]] = {
     "alchemy": AlchemyNarrator,
     "scene": SceneNarrator,
     "tangrams": TangramsNarrator,
-}
-_PARAPHRASERS: dict[str, type[Paraphraser]] = {
-    "alchemy": AlchemyParaphraser,
-    "scene": SceneParaphraser,
-    "tangrams": TangramsParaphraser,
 }
 
 
@@ -53,7 +43,7 @@ class SconeDataset:
         rng = random.Random(f"{self._options.seed} {world.name} {identifier}")
         turns, narrating = self._options.turns, _NARRATORS[world.name]
         if self._options.varied:
-            narrating = _PARAPHRASERS[world.name]
+            narrating = PARAPHRASERS[world.name]
             turns = rng.randint(turns, max(turns, narrating.most_turns))
         narrator = narrating(world, rng)
         first = world.format(narrator.state)

@@ -38,6 +38,10 @@ class Narrator(abc.ABC):
         """Words an action that is about to be taken in `self.state`."""
 
     @abc.abstractmethod
+    def name(self, slot: int, /) -> str:
+        """Refers to what is in one slot of `self.state`."""
+
+    @abc.abstractmethod
     def follows_on(self, action: Action) -> bool:
         """Whether the action relates to earlier ones, and so invites coreference or ellipsis."""
 
@@ -46,19 +50,33 @@ class Narrator(abc.ABC):
         return True
 
     def take_turn(self) -> tuple[str, Action]:
-        _, ids, results = self.world.successors(self.state[None])
-        changes = np.flatnonzero((results != self.state).any(axis=(1, 2)))
-        outcomes = {self.world.actions[ids[index]]: results[index] for index in changes}
+        outcomes = self.outcomes()
         options = [action for action in outcomes if self.is_natural(action)]
         related = [action for action in options if self.history and self.follows_on(action)]
         if len(self.history) > 1 and np.array_equal(self.history[-2].before, self.state):
             related = []  # the last turn undid the one before: move on
         action = self._choose(related if related and self.chance(0.45) else options)
 
-        text = (self.choice(*_OPENERS) if self.history else "") + self.describe(action)
-        self.history.append(Turn(self.state, action))
-        self.state = outcomes[action]
+        text = self.opener() + self.describe(action)
+        self.take(action, outcomes[action])
         return text, action
+
+    def take(self, action: Action, after: State) -> None:
+        self.history.append(Turn(self.state, action))
+        self.state = after
+
+    def opener(self) -> str:
+        return self.choice(*_OPENERS) if self.history else ""
+
+    def outcomes(self) -> dict[Action, State]:
+        """Returns the state after each action that changes something."""
+        _, ids, results = self.world.successors(self.state[None])
+        changes = np.flatnonzero((results != self.state).any(axis=(1, 2)))
+        return {self.world.actions[ids[index]]: results[index] for index in changes}
+
+    def something(self) -> str:
+        filled = np.flatnonzero(self.state[:, 0]).tolist()
+        return self.name(self.rng.choice(filled)) if filled else "it"
 
     @property
     def last(self) -> Action:

@@ -6,14 +6,21 @@ from typing import ClassVar
 import numpy as np
 
 from worldstep.data.generators.scone.alchemy import AlchemyNarrator
-from worldstep.data.generators.scone.narrator import Narrator, Turn
+from worldstep.data.generators.scone.impossible import IMPOSSIBLE
+from worldstep.data.generators.scone.narrator import Narrator
 from worldstep.data.generators.scone.scene import SceneNarrator
 from worldstep.data.generators.scone.tangrams import TangramsNarrator
+from worldstep.data.generators.scone.wording import expand
 from worldstep.data.records.numerals import FORMS, LARGEST_SPELLED
 from worldstep.data.worlds import alchemy, scene
 from worldstep.data.worlds.base import END, Action
 
 _OPENERS = ("and ", "and then ", "finally, ", "please ", "can you ", "could you ", "ok, ", "let's ")
+_UNDO = (
+    "((undo|undo|undo|reverse|revert) (that|that|it|this|the (last|previous) (step|move|action)"
+    "|what you (|just) did)|undo|take that back|go back one step)"
+)
+_IMPOSSIBLE_SHARE, _VAIN_UNDO_SHARE = 0.2, 0.1
 _SYNONYMS = {
     "purple": "violet lilac",
     "red": "crimson scarlet",
@@ -25,21 +32,26 @@ _SYNONYMS = {
 
 
 class Paraphraser(Narrator):
-    """Adds synonyms, other openings, other templates, and turns that ask for nothing."""
+    """Adds synonyms, other openings, other templates, undoing, and impossible turns."""
 
     most_turns: ClassVar[int]
+    undo_shares: ClassVar[dict[str, float]] = {}  # by verb: how often it is undone, if it can be
     synonyms: ClassVar[dict[str, str]]  # each with its alternatives, where "_" is a space
-    idling: ClassVar[tuple[str, ...]] = ("do nothing", "wait", "nothing happens", "leave it as is")
+    undoing: ClassVar[dict[str, str]]  # by the last action's verb, a template that takes it back
 
     def paraphrases(self, action: Action) -> list[str]:
         """Returns other wordings of an action that is about to be taken, if it has any."""
         return []
 
     def take_turn(self) -> tuple[str, Action]:
-        if self.chance(0.015):
-            self.history.append(Turn(self.state, self.world.actions[END]))
-            return self.choice(*self.idling), self.last
-        text, action = super().take_turn()
+        """An impossible turn has the action END. It is no step, so the history leaves it out."""
+        # After one undoing, it is unclear what another would mean.
+        undid = len(self.history) > 1 and np.array_equal(self.history[-2].before, self.state)
+        if self.chance(_IMPOSSIBLE_SHARE):
+            text = expand(self.choice(*IMPOSSIBLE[self.world.name](self)), self.rng, {})
+            text, action = self.opener() + text, self.world.actions[END]
+        else:
+            text, action = (not undid and self._undo()) or super().take_turn()
         known = _SYNONYMS | self.synonyms
 
         def reworded(word: re.Match[str]) -> str:
@@ -50,6 +62,29 @@ class Paraphraser(Narrator):
 
         opener = self.choice(*_OPENERS) if self.chance(0.15) else ""
         return opener + re.sub(r"\w+", reworded, text) + " please" * self.chance(0.02), action
+
+    def way_back(self, is_plain: bool) -> Action | None:
+        """Returns the action that takes back the last one. `is_plain` is true for "undo"."""
+        before = self.history[-1].before if self.history else None
+        outcomes = self.outcomes().items()
+        return next(
+            (a for a, after in outcomes if before is not None and (after == before).all()), None
+        )
+
+    def _undo(self) -> tuple[str, Action] | None:
+        """Now and then asks for the last step back, whether or not the rules allow that."""
+        is_plain = self.last.verb not in self.undoing or self.chance(0.5)
+        action = self.way_back(is_plain)
+        share = self.undo_shares.get(self.last.verb, 0) if action else _VAIN_UNDO_SHARE
+        if not self.chance(share):
+            return None
+        text = self.opener() + expand(
+            _UNDO if is_plain else self.undoing[self.last.verb], self.rng, {}
+        )
+        if action is None:
+            return text, self.world.actions[END]
+        self.take(action, self.outcomes()[action])
+        return text, action
 
     def describe(self, action: Action) -> str:
         others = self.paraphrases(action)
@@ -73,7 +108,14 @@ class Paraphraser(Narrator):
 
 
 class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
-    most_turns = 7
+    most_turns = 9
+    undo_shares: ClassVar = {"pour": 0.5}
+    undoing: ClassVar = {
+        "end": "(put|pour) it back",
+        "drain": "(put|put|add|bring) (it|that) back",
+        "pour": "(put|put|move) (it|that) back (|||where it was|again)",
+        "mix": "(put|change|turn) it back",
+    }
     verb_weights: ClassVar = {"drain": 3.0, "pour": 5.0, "mix": 4.0}
     synonyms: ClassVar = {
         "beaker": "flask glass cup jar container vial tube",
@@ -102,6 +144,14 @@ class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
         target = action.slots[1]
         into, units = self._liquid(target), f"{self.number(level)} unit{'s' * (level > 1)}"
         options = [f"pour {named} into {into}", f"pour {units} from {named} in {into}"]
+        pour, of, to = (
+            self.choice("pour", "add", "move"),
+            self.choice("of", "from"),
+            self.choice("into", "to"),
+        )
+        options += [f"{pour} {units} {of} {named} {to} {into}"] * 2
+        if last.verb == "pour" and last.slots == (target, source):
+            options += ["pour it back", "pour it all back"]
         options += [f"take {named} and pour it into {into}", f"top up {into} with {named}"]
         if abs(target - source) == 1:
             side, order = ("left", "before") if target < source else ("right", "after")
@@ -119,7 +169,7 @@ class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
 
     def _liquid(self, beaker: int) -> str:
         """Names a beaker by what it holds, where that can be done."""
-        colours, options = self._colours(beaker), [self._beaker(beaker)]
+        colours, options = self._colours(beaker), [self.name(beaker)]
         alike = [b for b in range(alchemy.BEAKERS) if self._colours(b) == colours]
         name = " and ".join(alchemy.COLOURS[colour - 1] for colour in colours) or "empty"
         if len(alike) == 1:
@@ -133,8 +183,15 @@ class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
 
 
 class SceneParaphraser(Paraphraser, SceneNarrator):
-    most_turns = 12
-    idling = (*Paraphraser.idling, "no one moves", "nobody moves", "everyone stays still")
+    most_turns = 14
+    undo_shares: ClassVar = {"leave": 0.45, "move": 0.1, "appear": 0.1, "swap hats": 0.15}
+    undoing: ClassVar = {
+        "end": "((he|she) comes back|he (goes back|returns)|(put|bring) (him|it) back)",
+        "leave": "((he|he|she) (comes back|comes back|returns|reappears)|(put|bring) "
+        "(him|it) back)",
+        "move": "((he|she) (comes back|goes back|returns)|(put|move|send) (him|it) back)",
+        "swap hats": "((put|give) it back|(swap|put) (them|the hats) back)",
+    }
     synonyms: ClassVar = {
         "man": "woman lady fellow dude character figure",
         "hat": "cap",
@@ -171,6 +228,13 @@ class SceneParaphraser(Paraphraser, SceneNarrator):
             options += [f"{subject} moves again"] * 3
         return options
 
+    def way_back(self, is_plain: bool) -> Action | None:
+        """Someone who left can come back, though his hat cannot."""
+        if is_plain or self.last.verb != "leave":
+            return super().way_back(is_plain)
+        shirt = self.history[-1].before[self.last.slots[0], 0]
+        return next(a for a in self.outcomes() if (a.slots, a.value) == (self.last.slots, shirt))
+
     def _entrances(self, place: int, colour: str) -> list[str]:
         """These may say where before they say who."""
         people, alike = self._people(), (self.state[:, 0] == scene.COLOURS.index(colour) + 1).sum()
@@ -204,7 +268,9 @@ class SceneParaphraser(Paraphraser, SceneNarrator):
 
 
 class TangramsParaphraser(Paraphraser, TangramsNarrator):
-    most_turns = 22
+    most_turns = 26
+    undo_shares: ClassVar = {"swap": 0.05, "remove": 0.1, "insert": 0.05}
+    undoing: ClassVar = {"swap": "(put|move) them back"}
     synonyms: ClassVar = {
         "figure": "item image thing tile block",
         "delete": "erase drop discard eliminate ditch take_out throw_away",
@@ -219,7 +285,7 @@ class TangramsParaphraser(Paraphraser, TangramsNarrator):
 
     def _swaps(self, action: Action) -> list[str]:
         (first, second), last = action.slots, self._count() - 1
-        left, right = self._piece(first), self._piece(second)
+        left, right = self.name(first), self.name(second)
         options = [f"{left} and {right} switch places", f"switch {first + 1} and {second + 1}"]
         if second == first + 1:
             options += [f"switch {right} with the one {self.choice('before it', 'to its left')}"]
@@ -231,6 +297,12 @@ class TangramsParaphraser(Paraphraser, TangramsNarrator):
             options += ["switch the two ends", "switch the front figure with the back figure"]
         if self.last.verb == "insert" and self.last.slots[0] in action.slots:
             options += [f"switch it with {left if self.last.slots[0] == second else right}"] * 4
+        if action == self.last:  # SCONE's writers say "again", but others repeat themselves.
+            places = [
+                f"the {self.ordinal(first)}",
+                "last" if second == last else self.ordinal(second),
+            ]
+            options += [f"swap {left} and {right}", f"swap {' and '.join(places)} figures"] * 8
         for step, turn in enumerate(self.history, 1):
             if turn.action == action:
                 step_named = self._step(step)
@@ -240,7 +312,7 @@ class TangramsParaphraser(Paraphraser, TangramsNarrator):
 
     def _removals(self, action: Action) -> list[str]:
         place, last = action.slots[0], self.last
-        options = [f"delete figure {self.number(place + 1)}", f"delete {self._piece(place)}"]
+        options = [f"delete figure {self.number(place + 1)}", f"delete {self.name(place)}"]
         if last.verb == "remove" and last.slots[0] - place in (0, 1):
             options += [f"delete the one {'after' if last.slots[0] == place else 'before'} it"] * 2
         for step, turn in enumerate(self.history, 1):
@@ -259,12 +331,17 @@ class TangramsParaphraser(Paraphraser, TangramsNarrator):
             side = "left" if place < was else "right"
             options += [f"add it back one place {side} of where it was"]
         if place < self._count():
-            options += [
-                f"add {piece} {self.choice('before', 'to the left of')} {self._piece(place)}"
-            ]
+            options += [f"add {piece} {self.choice('before', 'to the left of')} {self.name(place)}"]
         return options + [f"add {piece} at the front"] * (place == 0)
 
     def _step(self, step: int) -> str:
         form = self.rng.choices(range(len(FORMS)), (2, 1, 5, 1))[0]
         word = FORMS[form][step - 1] if step <= LARGEST_SPELLED else f"{step}{'th' * (form % 2)}"
         return f"the {word} step" if form % 2 else f"step {word}"
+
+
+PARAPHRASERS: dict[str, type[Paraphraser]] = {
+    "alchemy": AlchemyParaphraser,
+    "scene": SceneParaphraser,
+    "tangrams": TangramsParaphraser,
+}

@@ -81,6 +81,9 @@ class SceneNarrator(Narrator):
             return f"{subject} takes the hat from {other}"
         return f"{subject} {swap}s hats with {other}"
 
+    def name(self, place: int) -> str:
+        return self._person(place, self.choice("he", "him"))
+
     def _person(self, place: int, pronoun: str) -> str:
         if place == self._focus() and self.chance(0.8):
             return pronoun

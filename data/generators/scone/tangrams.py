@@ -33,7 +33,7 @@ class TangramsNarrator(Narrator):
         remove = self.choice("remove", "delete", "take away", "get rid of")
         if self._undoes(action):
             return self.choice(f"{remove} it again", f"{remove} the piece you just added")
-        piece = self._piece(action.slots[0])
+        piece = self.name(action.slots[0])
         if self.last.verb == "remove" and self.chance(0.4):
             return self.choice(f"{piece} too", f"do the same with {piece}")
         return f"{remove} {piece}"
@@ -51,7 +51,7 @@ class TangramsNarrator(Narrator):
         if self.chance(0.5):
             return f"{swap} the {self.ordinal(first)} and {self.ordinal(second)} figures"
         first, second = self.rng.sample(action.slots, 2)
-        return f"{swap} {self._piece(first)} {self.choice('and', 'with')} {self._piece(second)}"
+        return f"{swap} {self.name(first)} {self.choice('and', 'with')} {self.name(second)}"
 
     def _insert(self, action: Action) -> str:
         step, place = self._removal(action.value), action.slots[0]
@@ -68,7 +68,7 @@ class TangramsNarrator(Narrator):
         if place == 0:
             options += ["on the far left", "at the start"]
         else:
-            options.append(f"right after {self._piece(place - 1)}")
+            options.append(f"right after {self.name(place - 1)}")
         if place == self._count():
             options += ["on the far right", "at the end"]
         return f"{bring} {self.choice(*options)}"
@@ -84,7 +84,7 @@ class TangramsNarrator(Narrator):
         """The turn, from 0, in which an absent piece last left."""
         return max(step for step, turn in enumerate(self.history) if piece in turn.before)
 
-    def _piece(self, place: int) -> str:
+    def name(self, place: int) -> str:
         return self.by_position(place, self._count(), self.choice(*_NOUNS))
 
     def _count(self) -> int:

@@ -1,10 +1,14 @@
 """Refusing by confidence, and choosing the threshold."""
 
+import tarfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from prepared import T5, records, untrained
 
+import worldstep
 from worldstep import Episode
 from worldstep.models.saved.abstention import abstaining
 from worldstep.models.saved.dev_threshold import dev_episodes, dev_threshold, threshold_for
@@ -68,3 +72,13 @@ def test_dev_is_read_within_the_label_budget():
     world = untrained(T5, "tangrams").world
     dev = list(dev_episodes(world, records("tangrams", "final")[0]))
     assert {tuple(state is not None for state in e.states) for e in dev} == {(False,) * 4 + (True,)}
+
+
+def test_an_earlier_export_refuses_by_the_same_rule(tmp_path):
+    with tarfile.open(Path(__file__).parents[2] / "fixtures/release-d4e3cf0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    model = worldstep.load(tmp_path / "runs/pointer", min_confidence=1)
+    episodes = worldstep.read(tmp_path / "runs/pointer/data", "dev", world="toy:Lamps")[:3]
+    found = model.predict(episodes)
+    assert [p.states for p in found] == [[e.state] * len(e.states) for e in episodes]
+    assert all("below 1." in reason for p in found for reason in p.reasons)

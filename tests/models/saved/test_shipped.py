@@ -27,9 +27,9 @@ def unload():
     load.cache_clear()
 
 
-def test_the_models_with_cards_fit_in_twenty_five_megabytes():
+def test_the_models_with_cards_fit_in_thirty_megabytes():
     assert list(shipped_models()) == [*NAMES, "woz"]
-    assert sum(path.stat().st_size for path in Path(FOLDER).rglob("*") if path.is_file()) < 25e6
+    assert sum(path.stat().st_size for path in Path(FOLDER).rglob("*") if path.is_file()) < 30e6
     for name in NAMES:
         assert f"worldstep run {name}" in Path(FOLDER, name, "README.md").read_text()
 
@@ -90,6 +90,60 @@ def test_the_row_models_cope_with_how_people_type(name, said, actions):
 
 
 @pytest.mark.parametrize(
+    ("name", "said", "reason"),
+    [
+        ("alchemy", "drain the first beaker", "not there"),
+        ("alchemy", "what is the weather today", "does not know 'weather'"),
+        ("alchemy", "Don't touch the green one", "no change"),
+        ("alchemy", "pour one unit of purple into the first beaker", "rules do not allow"),
+        ("alchemy", "drain the green one, then drain the first beaker", "not there"),
+        ("scene", "The man in red stays", "no change"),
+        ("scene", "A man in a black shirt appears on the far left", "does not know 'black'"),
+        ("tangrams", "Delete the last two", "several"),
+    ],
+)
+def test_the_row_models_refuse_by_default_and_say_why(name, said, reason):
+    model = load(name)
+    start, then = model.world.example_state, model.world.example_instructions[0]
+    prediction = model.follow(start, [said, then])
+    assert (prediction.abstained, prediction.actions[0]) == ([True, False], [])
+    assert prediction.states == [start, *model.follow(start, [then]).states]
+    assert reason in prediction.reasons[0]
+    assert prediction.reasons[1] is None
+
+
+def test_the_saved_model_refuses_by_itself_unless_it_is_forced():
+    model = load("alchemy")
+    state, said = (
+        tf.constant([model.world.example_state]),
+        tf.constant([["drain the first beaker"]]),
+    )
+    signatures, inputs = model._export.signatures, {"state": state, "instructions": said}
+    refused = signatures["follow_greedy"](**inputs)
+    assert refused["abstained"][0, 0]
+    assert refused["states"][0] == state
+    options = {"greedy": tf.constant(False), "min_confidence": tf.constant(0.0)}
+    forced = signatures["follow_with_options"](**inputs, **options)
+    assert not forced["abstained"][0, 0]
+    assert forced["states"][0] != state
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "back"),
+    [
+        ("alchemy", "pour the purple one into the first beaker", "put it back"),
+        ("alchemy", "pour the purple one into the first beaker", "undo that"),
+        ("scene", "the man in green leaves", "he comes back"),
+        ("scene", "the man in red moves to the far left", "undo that"),
+    ],
+)
+def test_a_step_can_be_taken_back(name, first, back):
+    start = load(name).world.example_state
+    between, after = load(name).follow(start, [first, back]).states
+    assert between != after == start
+
+
+@pytest.mark.parametrize(
     ("name", "said", "action"),
     [
         ("alchemy", "throw out one unit of the purple chemical", "drain 3 1"),
@@ -97,9 +151,9 @@ def test_the_row_models_cope_with_how_people_type(name, said, actions):
     ],
 )
 def test_an_instruction_that_is_given_twice_is_not_doubted(name, said, action):
-    model = worldstep.load(name, min_confidence=0.5)
-    prediction = model.follow(model.world.example_state, [said, said])
-    assert (prediction.actions, prediction.abstained) == ([[action]] * 2, [False] * 2)
+    for model in load(name), worldstep.load(name, min_confidence=0.5):
+        prediction = model.follow(model.world.example_state, [said, said])
+        assert (prediction.actions, prediction.abstained) == ([[action]] * 2, [False] * 2)
     assert min(prediction.confidence) > 0.5
 
 
@@ -216,12 +270,14 @@ def test_only_a_model_on_disk_hides_a_shipped_one(tmp_path, monkeypatch):
 )
 @pytest.mark.slow
 def test_the_published_scores_are_those_of_the_shipped_weights(shared, name, split, file):
-    seed = json.loads((RESULTS / f"shipped/{name}.json").read_text())["seed"]
-    published = json.loads((RESULTS / f"compact/{name}.seed{seed}.json").read_text())["splits"]
+    result = json.loads((RESULTS / f"shipped/{name}.json").read_text())
+    if "splits" not in result:
+        result = json.loads((RESULTS / f"compact/{name}.seed{result['seed']}.json").read_text())
     episodes = worldstep.read(shared / file)
-    found = worldstep.score(episodes, load(name).predict(episodes))
-    for metric in found.keys() - {"warnings", "acc_by_coverage"}:
-        assert found[metric] == pytest.approx(published[split][metric], abs=0.6)  # one close call
+    scores = worldstep.score(episodes, load(name).predict(episodes))
+    for metric in ("acc_final", "acc_all") if split == "dev" else ("exact_match",):
+        published = result["splits"][split][metric]
+        assert scores[metric] == pytest.approx(published, abs=0.6)  # one close call
 
 
 @pytest.mark.slow

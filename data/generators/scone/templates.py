@@ -1,0 +1,173 @@
+"""Templates of the sentences that ask for nothing that a SCONE world can do, for `expand`."""
+
+from typing import NamedTuple
+
+
+class Phrases(NamedTuple):
+    """One world's templates. {x} is something in it, and {say} a whole instruction."""
+
+    do: str  # an imperative
+    be: str  # what {x} can do, or have done to it
+    lacking: tuple[str, ...]  # actions and things that the world does not have
+    several: tuple[str, ...]
+
+
+NEGATED = (
+    "(don't|don't|do not|dont|never|don't ever|do not ever|no, don't|better not) ({do}|{do}|{say})",
+    "(please|just|now|but|and|then|whatever you do,|this time) (don't|do not|never) {do}",
+    "(you|we) (must not|mustn't|should not|shouldn't|cannot|can't|may not|will not|won't) {do}",
+    "(try|be careful|make sure|remember|i told you|i asked you|it is best) not to {do}",
+    "(i don't want|i do not want|i never asked|i didn't tell|i forbid) you to {do}",
+    "(there is no need|no need|it is wrong|it is not allowed|you are not|i refuse|forget) to {do}",
+    "(let's not|not|i would not|i'd rather not|no one should|nobody may|do anything but) {do}",
+    "(avoid|stop|skip|no|no more|cancel|without|forget about|quit|keep from|instead of) {doing}",
+    "{doing} is (not allowed|forbidden|a bad idea|not needed|wrong)",
+    "(don't|do not|never) (touch|change|disturb|move|use|{verb}|do anything (to|with)) {x}",
+    "{x} (does not|doesn't|did not|didn't|will not|won't|must not|should not|shouldn't) {be}",
+    "{x} (can't|cannot|is not to|is not going to|refuses to|decides not to|fails to) {be}",
+    "{x} (never|no longer) {is}",
+    "(don't|do not|never) (let|have|make) {x} {be}",
+    "(nobody|no one|nothing|none of them|neither) ({is}|moves|changes|happens)",
+    "{x} (stays|stays|remains|waits|rests|is left|is kept|(should|must|can|will) "
+    "(stay|remain)) {so}",
+    "{x} (stays|stands still|does nothing|holds still|is fine|is unchanged|is still there)",
+    "(keep|leave|leave|hold) {x} (alone|be|untouched|unchanged|as it is|where (it|he) is|in place)",
+    "(keep|leave|spare|ignore|protect|preserve|not|anything but|hands off) {x}",
+    "let {x} (stay|remain|be|wait) {so}",
+    "(do nothing|wait|stay|stop|stay the same|no change|never mind|change nothing|don't|hold on)",
+    "(everyone|everything|everybody) (stays|remains) {so}",
+    "(don't|do not|never) (do|undo|repeat) (that|it|anything|step {n}) (|again)",
+    "{say}(, not|, not really|, or rather don't|? no)",
+)
+UNKNOWN = (
+    "(|please|now|then|can you) ({verb}|{verb}|{junk}) {x}",
+    "(|now|then) ({verb}|{junk}) {x} (and|with|into|to|at) {x}",
+    "{x} ({verbs}|{verbs}|{junk}s) (|||{x}|at {x}|to {x}|loudly|to the (left|right))",
+    "(make|let|have) {x} {verb}",
+    "{x} is ({verbing}|{adjective})",
+    "(turn|make|paint) {x} ({colour}|{adjective}|into a {noun})",
+    *["{recoloured}"] * 3,
+)
+OFF_TOPIC = (
+    "({chat}|{chat}|{junk}|{junk} {junk}|{junk} {junk} {junk}|{noun}|"
+    "{verb}|{salad}|{salad}|?!|{n}{n})",
+    "(|please|can you|could you|i want to|let's|how do i) {verb} {thing} (|||{aside})",
+    "(take|put|give me|get|make|add|move|send|bring|turn (on|off|up)|go to|do) {thing} (|{aside})",
+    "(remove|delete|swap|pour|mix|drain|empty|throw out|leave|switch|repeat|undo) (my|your|our) "
+    "{noun} (|||{aside})",
+    "(pour|mix|make|get|tell|show|give|find) (me|us) (a|some) (|{adjective}) {noun}",
+    "(what|where|when|who|why|how) (is|was|are|about) {thing} (||{aside})",
+    "(what|which|how much|how many) {noun} (is it|is that|do you {verb}|are there|is left)",
+    "(do|did|can|will|would) (you|we|they) {verb} (|{thing})",
+    "(i|we|you|they) ({verb}|have|need|want|saw|went to|left|moved to|think about) "
+    "{thing} (|{aside})",
+    "({thing}|it|this|that|he|she|today) (is|was|looks|seems) (|very|so|too|not) {adjective}",
+    "(i am|you are|it is|we are) ({adjective}|{verbing}|a {noun}) (|{aside})",
+    "(my|the|a|our) {noun} ({verbs}|leaves|moves|appears|goes|arrives) (|{thing}|{aside})",
+    "({adjective}|good|happy) {noun}",
+    "(what|where|who|why|how (big|old|full|tall)|what colour|what color|which one) is {x}",
+    "(is|was) {x} ({adjective}|there|empty|still there|next to {x})",
+    "(i (like|love|hate|see|prefer)|look at|tell me about|what about|what happened to) {x}",
+    "(why did you|did you|what if (i|we|you)|what happens if (i|you)|how do i|should i) {do}",
+)
+SEVERAL = ("{do} (twice|two times|(three|four|3|5) times)",)
+SLOTS = {
+    "so": "(|||put|still|there|the same|in place|where (it|he) is|as (it|he) is|on "
+    "the (left|right))",
+    "thing": "(the|the|a|my|your|some|this|that) (|||{adjective}|{noun}) {noun}",
+    "aside": "((in|on|at|to|for|from|with|about) {thing}|(for|to) me|"
+    "now|today|again|at {n}|please)",
+    "few": "(two|two|three|four|2|3)",
+    "nth": "(first|second|third|fourth|last|middle|1st|2nd|3rd)",
+    "n": "(1|2|3|4|5|7|9)",
+}
+COURTESIES = (
+    "(now|next|first|just|so|alright|ok|okay|great|good|thanks|kindly|"
+    "simply|quickly|slowly), {say}",
+    "(i want you to|i would like you to|i'd like you to|would you|will you|go ahead and|you should"
+    "|try to|you can|we need to|could you please|please|now please|carefully|gently) {do}",
+    "{say} (now|next|please|for me|thanks|thank you|as well|too|this "
+    "time|quickly|slowly|right now)",
+    "{do}",
+)
+PHRASES = {
+    "alchemy": Phrases(
+        "((drain|empty|mix|stir|dump|throw out|pour out|remove|get rid of) {x}"
+        "|(pour|add|empty) {x} (into|to) {x}|(drain|remove) (one unit|two units) from {x})",
+        "(be (drained|mixed|emptied|poured (out|into {x})|touched)|get (mixed|drained)|change)",
+        (
+            "(swap|switch|exchange) {x} (and|with) {x}",
+            "(fill|refill) {x} (|up|with (water|{noun}|red|green))",
+            "(add|pour|put) (|some) (water|salt|acid|ice|{noun}) (to|into) {x}",
+            "(drain|empty|mix|throw out|dump) (the|) ({colour}|{junk}) "
+            "(one|beaker|chemical|liquid|)",
+            "(pour|add) {x} (into|to) the ({colour}|{junk}) (one|beaker|chemical|)",
+            "(unmix|separate|split|divide) {x}",
+        ),
+        (
+            "(drain|empty|mix|stir|dump|throw out) (both|all|all the|all of "
+            "the|{few}|the (first|last)"
+            " {few}) (|||red|green|yellow|purple|orange) (beakers|beakers|flasks|ones)",
+            "(drain|empty|mix|dump) (every|each) (beaker|flask)",
+            "(drain|empty|dump|throw out) the {nth} and (|the) {nth} (beakers|ones)",
+            "(drain|empty|dump|throw out) (beakers {n} and {n}|everything (but|except) {x})",
+            "(drain|remove|take) (one unit|two units) from (each|every|both|all the) beaker(|s)",
+            "pour (all the beakers|every beaker|both beakers|the (first|last) {few} "
+            "beakers) into {x}",
+        ),
+    ),
+    "scene": Phrases(
+        "((move|send) {x} (to the (left|right)|next to {x})|(remove|get rid of) {x}"
+        "|swap the hats of {x} and {x}|add a man in (red|blue|green) on the (left|right))",
+        "(leave|leave|move|go (away|anywhere)|disappear|come back|(move|walk) (|to "
+        "the) (left|right)"
+        "|(swap|trade) hats with {x}|give his hat to {x}|take the hat|appear)",
+        (
+            "{x} (takes off|loses|drops|throws away|eats|puts on) (his|her) (hat|shirt)",
+            "{x} (changes|takes off) his shirt",
+            "{x} and {x} (swap|trade|exchange) (shirts|shoes|{noun}s)",
+            "{x} (sits down|lies down|falls over|turns around|looks at {x}|talks to {x}|dies)",
+            "(a|the) ({shape}|{noun}) (appears|enters|leaves|moves) (|on the "
+            "(left|right)|next to {x})",
+            "a (man|person|woman|guy) (in|wearing|in a) ({colour}|{junk}) (|shirt) "
+            "(appears|enters|arrives|shows up) (|on the (|far) (left|right)|(next to|left of) {x})",
+            "(a|the) (man|person|guy) (in|in a|in the|with the) ({colour}|{junk}) (|||shirt|hat) "
+            "(|leaves|disappears|moves (left|right))",
+            "(a|the) {colour} (man|person|guy|shirt|hat) (appears|leaves|moves) (|left|right)",
+        ),
+        (
+            "(everyone|everybody|the whole group) (leaves|disappears|exits|moves (left|right))",
+            "(they (both|all)|both|both (men|people|of them)|all (|the) (men|people)|the two men) "
+            "(leave|disappear|exit|walk off)",
+            "{x} and {x} (|both) (leave|disappear|exit)",
+            "{few} (men|people|guys) (|in (red|blue|green)) (appear|enter|leave) (|on the left)",
+            "(remove|get rid of) (everyone|everybody|both men|all the people)",
+        ),
+    ),
+    "tangrams": Phrases(
+        "((remove|delete|take away|get rid of) {x}|(swap|switch) {x} (and|with) {x}"
+        "|(add|put|bring) it back|(undo|repeat) (that|step {n})|swap the (first|last) two)",
+        "(be (removed|deleted|swapped (|with {x})|moved|touched)|move|go|change)",
+        (
+            "(remove|delete|add|take away|put back) (the|the|a) "
+            "({shape}|({colour}|{shape}|{junk}) (one|figure|piece|shape))",
+            "(swap|switch) (the {shape}|the {colour} (one|piece)) (and|with) ({x}|the {shape})",
+            "(swap|switch) {x} (and|with) (the {shape}|the {colour} (one|piece))",
+            "(rotate|turn|mirror) {x} (|around|over|upside down|by 90 degrees)",
+            "(shuffle|sort|scramble|rotate) (them|the (figures|pieces|row)|everything)",
+        ),
+        (
+            *[
+                "(remove|delete|take away|get rid of|drop|erase|take out) the (first|last|middle|"
+                "leftmost|rightmost|final|outer|other) {few} (||figures|pieces|objects|shapes|ones)"
+            ]
+            * 2,
+            "(remove|delete|take away|get rid of) (everything|them all|them|both|both ends|all|"
+            "all (|the) (figures|pieces)|every (|other) (piece|figure)|{few} (pieces|figures))",
+            "(remove|delete|take away) the {nth} and (|the) {nth} (|figures|pieces|ones|objects)",
+            "(remove|delete) ((|figures|pieces) {n} and {n}|(all|everything) (but|except) {x})",
+            "(add|put|bring) (them (|all|both)|both|everything|all the pieces|both pieces) back",
+            "(undo|repeat) (everything|the (last|first) {few} steps|steps {n} and {n})",
+        ),
+    ),
+}
