@@ -85,7 +85,7 @@ def test_a_span_has_its_values_key_and_stays_within_one_speaker():
 
 def test_near_matches_mend_typos_but_not_numbers():
     values = ["", "portuguese", "north", "north american", "18:45"]
-    words = words_of("portugese or north american at 19:30")
+    words = words_of("north american at 19:30, or portugese")
     near = NearMatcher(values)(words)
     found = {
         word: (values[value], int(width))
@@ -96,4 +96,4 @@ def test_near_matches_mend_typos_but_not_numbers():
     assert found[" north"] == ("north american", 2)
     assert " 19" not in found
     # They share 7 trigrams, of 9 and of 10.
-    assert near.similarity[2] == round(100 * 2 * 7 / 19)
+    assert near.similarity[-1] == round(100 * 2 * 7 / 19)

@@ -68,10 +68,10 @@ def test_it_scores_on_dev_what_its_run_did(woz, shared):
 @pytest.mark.slow
 def test_the_booking_assistant_asks_for_what_is_missing(woz):
     example = [sys.executable, str(ROOT / "examples/booking_assistant.py")]
-    typed = "I want Korean food\nthe west, please\nsomething cheap\n"
+    typed = "I want Korean food\nsomething cheap\nthe west, please\n"
     printed = subprocess.run(
         example, input=typed, capture_output=True, text=True, check=True
     ).stdout
-    assert printed.index("Which part of town") < printed.index("What price range")
+    assert printed.index("What price range") < printed.index("Which part of town")
     form = json.loads(printed.rpartition("I have: ")[2])
     assert form == {"food": "Korean", "area": "west", "price range": "cheap"}
