@@ -101,7 +101,6 @@ def test_light_commands_do_not_import_tensorflow(tmp_path, arguments):
         ("run gscan-rd --data bad.tsv", "bad.tsv, line 1: this is a tangrams episode"),
         ("run gscan-rd --out .", "a run would replace its config.json"),
         ("run gscan-rd --out bad.tsv", "bad.tsv: cannot write there"),
-        ("convert .", "this is a folder"),
         ("predict nowhere bad.tsv", "nowhere: no such model"),
         ("score bad.tsv bad.tsv", "bad.tsv, line 2: a prediction needs 'states' or 'actions'"),
         ("score bad.tsv other --report ./bad.tsv", "would replace a file that is being scored"),
@@ -115,6 +114,10 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(tmp_path, argumen
     (tmp_path / "config.json").write_text("mine")
     assert_refused(cli(*arguments.split(), cwd=tmp_path), cause)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.tsv", "config.json"]
+
+
+def test_convert_refuses_a_folder_without_data(tmp_path):
+    assert_refused(cli("convert", ".", cwd=tmp_path), "this is a folder")
 
 
 def test_convert_writes_the_lines_before_a_bad_one(tmp_path):

@@ -12,7 +12,7 @@ from worldstep.pipeline.config.preset_files import built_in_presets
 from worldstep.pipeline.config.resolve import load_config, parse_assignments
 
 # The other presets were timed on a busy machine, in CPU time.
-TIMED_BY_THE_CLOCK = {"demo", "gscan", "alchemy-t5", "scene-t5", "tangrams-t5", "tangrams-t5-flan"}
+TIMED_BY_THE_CLOCK = {"demo", "alchemy-t5", "scene-t5", "tangrams-t5", "tangrams-t5-flan"}
 
 
 def with_set(*assignments, preset="gscan-rd", **flags):
