@@ -124,7 +124,7 @@ def test_a_budget_leaves_out_the_presets_generated_episodes(tmp_path):
     def synthetic(**settings):
         return load_config("alchemy", settings, data=tmp_path).data.synthetic
 
-    assert (synthetic(), synthetic(supervision="final")) == (1200, 0)
+    assert (synthetic(), synthetic(supervision="final")) == (1800, 0)
     assert synthetic(**{"supervision": "uniform", "data.synthetic": 7}) == 7
 
 
