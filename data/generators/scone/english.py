@@ -8,11 +8,14 @@ def _words(text: str) -> tuple[str, ...]:
 COLOURS = _words("""
     black white pink grey gray blue brown silver cyan magenta beige navy tan lime olive indigo
     turquoise cream ivory khaki peach rose mint bronze copper coral aqua plum rust striped spotted
-    red green yellow orange purple
+    teal mauve amber ochre lavender ginger charcoal fuchsia jade maroon burgundy azure sapphire
+    emerald ruby salmon taupe sepia cobalt cerulean chartreuse periwinkle mustard neon rainbow
+    transparent checked plaid red green yellow orange purple
 """)
 SHAPES = _words("""
     triangle square circle star diamond hexagon heart arrow cross rectangle oval ring cube cone
-    ball moon boat house bird cat dog fish rabbit tree horse candle swan
+    ball moon boat house bird cat dog fish rabbit tree horse candle swan pentagon octagon
+    crescent trapezoid rhombus parallelogram spiral kite duck pyramid sphere cylinder
 """)
 NEGATORS = _words("""
     not never no nobody nothing none neither nor don dont doesn doesnt didn didnt won wont shouldn
@@ -32,6 +35,9 @@ VERBS = _words("""
     save scan scare scream seal sell shoot shout show shrink sing sip sit sleep slap smash smell
     smile sneeze sniff sort spin split squeeze stack stare stretch study taste teach tickle touch
     train twist warm wash watch wave weigh whistle wipe wrap write yawn
+    bless bounce bow chill crouch decorate dissolve distil dye evaporate filter flatten frown glow
+    highlight kneel mark nod prod recolour resize roll scale shatter spray steal sweeten
+    tilt toast topple vaporise wink zoom
 """)
 NOUNS = _words("""
     account address airport alarm answer apple baby bag bank bath battery beach bed beer bike bill

@@ -11,7 +11,7 @@ from worldstep.data.generators.scone.narrator import Narrator
 from worldstep.data.worlds import alchemy, scene, tangrams
 
 _DRAIN = "(drain|drain|empty|dump|throw out|pour out|remove|throw away)"
-_POUR = "(pour|pour|add|move|transfer)"
+_POUR = "(pour|pour|pour|add|move|transfer|(pour|empty) (everything (in|from)|all of))"
 _MAN = "(man|man|person|guy|woman)"
 _REMOVE, _SWAP = "(remove|delete|take away|get rid of)", "(swap|switch|exchange)"
 _FIGURE = "(figure|piece|object|one|shape)"
@@ -26,7 +26,7 @@ def in_alchemy(narrator: Narrator) -> list[str]:
     def used(missing: str) -> str:
         return (
             f"({_DRAIN} {missing}|{_DRAIN} {missing}|{_DRAIN} (one unit|two units|half) (of|from) "
-            f"{missing}|(mix|stir) {missing}|{_POUR} {missing} (into|to) {name(filled)})"
+            f"{missing}|(mix|stir|stir) {missing}|{_POUR} {missing} (into|to) {name(filled)})"
         )
 
     def units(count: int) -> str:
@@ -106,13 +106,18 @@ def in_scene(narrator: Narrator) -> list[str]:
 def in_tangrams(narrator: Narrator) -> list[str]:
     rng, count = narrator.rng, int(np.count_nonzero(narrator.state))
     beyond = count + rng.choice((0, 0, 0, 1, 2))
-    absent = f"(the {narrator.ordinal(beyond)} {_FIGURE}|(figure|piece) {beyond + 1})"
+    place = narrator.ordinal(beyond)
+    absent = (
+        f"(the {place} {_FIGURE}|the {place} {_FIGURE}|(figure|piece) {beyond + 1}"
+        f"|the {_FIGURE} in (the {place} (place|position)|position {beyond + 1}))"
+    )
     step = f"step {len(narrator.history) + rng.choice((2, 2, 3, 5))}"
     found = [
         f"{_REMOVE} {absent}",
         f"{_SWAP} ({narrator.something()} (and|with) {absent}|{absent} and {narrator.something()}"
         f"|the (first|second) and {narrator.ordinal(beyond)} (|figures))",
-        f"((repeat|undo) {step}|(add|put) back the {_FIGURE} (from|removed in) {step})",
+        f"((repeat|redo|undo) (|what you did in|the move from) {step}|do {step} again"
+        f"|(add|put) back the {_FIGURE} (from|removed in) {step})",
     ]
     if count == tangrams.PIECES:
         found += [f"(add|put|bring) (it|the missing {_FIGURE}) back (||at the (start|end))"]

@@ -52,16 +52,20 @@ class Paraphraser(Narrator):
             text, action = self.opener() + text, self.world.actions[END]
         else:
             text, action = (not undid and self._undo()) or super().take_turn()
+        opener = self.choice(*_OPENERS) if self.chance(0.15) else ""
+        return opener + self.reworded(text, 0.2) + " please" * self.chance(0.02), action
+
+    def reworded(self, text: str, share: float) -> str:
+        """Replaces that share of the words that have synonyms."""
         known = _SYNONYMS | self.synonyms
 
-        def reworded(word: re.Match[str]) -> str:
+        def synonym(word: re.Match[str]) -> str:
             others = known.get(word[0], "").split()
             return (
-                self.choice(*others).replace("_", " ") if others and self.chance(0.2) else word[0]
+                self.choice(*others).replace("_", " ") if others and self.chance(share) else word[0]
             )
 
-        opener = self.choice(*_OPENERS) if self.chance(0.15) else ""
-        return opener + re.sub(r"\w+", reworded, text) + " please" * self.chance(0.02), action
+        return re.sub(r"\w+", synonym, text)
 
     def way_back(self, is_plain: bool) -> Action | None:
         """Returns the action that takes back the last one. `is_plain` is true for "undo"."""
@@ -123,7 +127,7 @@ class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
         "dump": "discard ditch toss spill dispose_of tip_out",
         "pour": "tip transfer move put decant",
         "last": "final",
-        "stir": "blend shake swirl combine",
+        "stir": "blend shake swirl combine mix_up stir_up",
     }
 
     def paraphrases(self, action: Action) -> list[str]:
@@ -153,6 +157,8 @@ class AlchemyParaphraser(Paraphraser, AlchemyNarrator):
         if last.verb == "pour" and last.slots == (target, source):
             options += ["pour it back", "pour it all back"]
         options += [f"take {named} and pour it into {into}", f"top up {into} with {named}"]
+        whole = self.choice("everything in", "everything from", "all of", "the contents of")
+        options += [f"{self.choice('pour', 'pour', 'empty')} {whole} {named} into {into}"]
         if abs(target - source) == 1:
             side, order = ("left", "before") if target < source else ("right", "after")
             options += [f"pour {named} into the beaker to its {side}"]

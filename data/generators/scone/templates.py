@@ -37,6 +37,17 @@ NEGATED = (
     "(do nothing|wait|stay|stop|stay the same|no change|never mind|change nothing|don't|hold on)",
     "(everyone|everything|everybody) (stays|remains) {so}",
     "(don't|do not|never) (do|undo|repeat) (that|it|anything|step {n}) (|again)",
+    "{x} (stays|remains|(should|must|shall|has to|is to|needs to) (stay|remain)) {anyhow}",
+    "{x} ((should|must|can|is to) be|is|gets) (left|kept) (alone|{anyhow}|{anyhow})",
+    "(keep|leave) {x} {anyhow}",
+    "(it would be|it is|that is|it's) (a mistake|an error|unwise|pointless|too late|risky) to {do}",
+    "(resist|refrain from|hold off|put off|postpone|abstain from|give up|stay away from) {doing}",
+    "(i changed my mind|on second thought|actually|wait|no|sorry|ok), (don't|do not|never) {do}",
+    "(no|there is no|there's no) (reason|point|call|cause) (to {do}|in {doing})",
+    "(under no|in no|at no|on no|by no) (case|point|time|means|{junk}) (|should you) {do}",
+    "(no|make no|there are no) changes (to|for) {x}",
+    "(nothing|no change) (happens|is done|should happen|changes) (to|with|for) {x}",
+    "{x} (is|should be|must be) (not|never) (touched|moved|changed|removed|{verbing}|{junk}ed)",
     "{say}(, not|, not really|, or rather don't|? no)",
 )
 UNKNOWN = (
@@ -46,7 +57,12 @@ UNKNOWN = (
     "(make|let|have) {x} {verb}",
     "{x} is ({verbing}|{adjective})",
     "(turn|make|paint) {x} ({colour}|{adjective}|into a {noun})",
-    *["{recoloured}"] * 3,
+    # Strange words before a command may reverse it, so only the known courtesies pass.
+    "({verb}|{junk}) (|the {noun}|the {junk}|your {noun}) to {do}",
+    "({verb}|{junk}) (|from|off|on|about) {doing}",
+    "(it is|it would be) ({adjective}|a {noun}|{junk}|a {junk}) to {do}",
+    "({verb}|{verb}|{junk}) (it|them|him|everything|{x} (up|over|around|down))",
+    *["{recoloured}"] * 5,
 )
 OFF_TOPIC = (
     "({chat}|{chat}|{junk}|{junk} {junk}|{junk} {junk} {junk}|{noun}|"
@@ -70,10 +86,16 @@ OFF_TOPIC = (
     "(i (like|love|hate|see|prefer)|look at|tell me about|what about|what happened to) {x}",
     "(why did you|did you|what if (i|we|you)|what happens if (i|you)|how do i|should i) {do}",
 )
-SEVERAL = ("{do} (twice|two times|(three|four|3|5) times)",)
+SEVERAL = ("{do} (twice|twice|two times|(three|four|3|5) times|three times in a row)",)
 SLOTS = {
     "so": "(|||put|still|there|the same|in place|where (it|he) is|as (it|he) is|on "
     "the (left|right))",
+    "anyhow": "(|exactly|just|right|completely) (as (before|it was|he was|is)|in (its|his) "
+    "(place|spot|position)|where (it|he|she) (is|was|stands)|the way (it|he) is|{adjective}|"
+    "{junk}|in {noun}|for now|full|unmoved|intact|out of (it|this))",
+    "lots": "(all|all the|all of the|both|both of the|{few}|{few} of the|all {many}|each of the|"
+    "several|a couple of|a few|the remaining|the rest of the|the other)",
+    "many": "(three|four|five|seven|3|4|5|7)",
     "thing": "(the|the|a|my|your|some|this|that) (|||{adjective}|{noun}) {noun}",
     "aside": "((in|on|at|to|for|from|with|about) {thing}|(for|to) me|"
     "now|today|again|at {n}|please)",
@@ -102,14 +124,23 @@ PHRASES = {
             "(drain|empty|mix|throw out|dump) (the|) ({colour}|{junk}) "
             "(one|beaker|chemical|liquid|)",
             "(pour|add) {x} (into|to) the ({colour}|{junk}) (one|beaker|chemical|)",
+            "(get rid of|remove|discard|pour out) (all|all of|) the ({colour}|{junk}) "
+            "(one|beaker|chemical)",
             "(unmix|separate|split|divide) {x}",
         ),
         (
             "(drain|empty|mix|stir|dump|throw out) (both|all|all the|all of "
             "the|{few}|the (first|last)"
             " {few}) (|||red|green|yellow|purple|orange) (beakers|beakers|flasks|ones)",
-            "(drain|empty|mix|dump) (every|each) (beaker|flask)",
-            "(drain|empty|dump|throw out) the {nth} and (|the) {nth} (beakers|ones)",
+            "(drain|empty|stir|dump|get rid of|clear) (|the contents of) {lots} beakers",
+            "(drain|empty|mix|stir|dump) (|the contents of) (every|each|every other) beaker",
+            "(drain|empty|dump|mix|throw out|pour out) (everything|them all|all of them|both|them)",
+            "(drain|empty|dump|throw out) the {nth} and (|the) {nth} (|beaker|beakers|ones)",
+            "(drain|empty|dump|throw out|get rid of) (both|) {x} and {x}",
+            "(drain|empty|dump|throw out) (the|both) (red|green) and (|the) (yellow|purple|orange) "
+            "(beakers|ones)",
+            "(drain|empty|dump|mix) beakers {n} (to|through|{n} and) {n}",
+            "(pour|add) {x} and {x} (into|to) {x}",
             "(drain|empty|dump|throw out) (beakers {n} and {n}|everything (but|except) {x})",
             "(drain|remove|take) (one unit|two units) from (each|every|both|all the) beaker(|s)",
             "pour (all the beakers|every beaker|both beakers|the (first|last) {few} "
@@ -141,7 +172,18 @@ PHRASES = {
             "(leave|disappear|exit|walk off)",
             "{x} and {x} (|both) (leave|disappear|exit)",
             "{few} (men|people|guys) (|in (red|blue|green)) (appear|enter|leave) (|on the left)",
-            "(remove|get rid of) (everyone|everybody|both men|all the people)",
+            "(remove|get rid of|move|send away) (everyone|everybody|{lots} (men|people)|them all)",
+            "(all of them|they|{lots} (men|people|guys)|the others|everyone else) (leave|go away|"
+            "walk away|go home|disappear|(move|step|walk) (|one step) (|to the) (left|right))",
+            "(a pair of|a couple of|a group of|several|some|{few}|{few} more|{few} new) "
+            "(men|people|women|guys) (|in (red|blue|green)) (appear|enter|arrive|show up|come in|join) "
+            "(|on the (left|right))",
+            "(add|bring in) {few} (|more) (men|people) (|in (red|blue|green))",
+            "a man in (red|blue|green) and a (man|woman) in (yellow|purple|orange) (appear|enter)",
+            "(every|each) (man|person) (leaves|moves (left|right)|gets a hat)",
+            "(everyone|everybody|all the people) (swaps|swap|trades) hats",
+            "{x} and {x} (|both) (move|step) (|to the) (left|right)",
+            "(remove|get rid of) (|both) {x} and {x}",
         ),
     ),
     "tangrams": Phrases(
@@ -164,6 +206,16 @@ PHRASES = {
             * 2,
             "(remove|delete|take away|get rid of) (everything|them all|them|both|both ends|all|"
             "all (|the) (figures|pieces)|every (|other) (piece|figure)|{few} (pieces|figures))",
+            "(remove|delete|delete|take away|get rid of|clear) ({lots} (figures|pieces|shapes|"
+            "objects|items)|all {many}|{few} of them|the (whole|entire) row|the rest)",
+            "(remove|delete|delete|take away|get rid of) (|both) {x} and {x}",
+            # To move a figure along the row is to remove it and then insert it.
+            "(move|send|shift) the ((first|leftmost) (one|figure|piece) to the (end|back|far right|"
+            "last (place|position))|(last|rightmost) (one|figure|piece) to the (front|start|"
+            "beginning|far left))",
+            "(reverse|invert) (the (|whole) (row|order)|the order of the (figures|pieces))",
+            "(swap|switch) (all (|of) (them|the figures)|every pair|the first {few} (with|and) the "
+            "last {few}|the (first|last) (three|four))",
             "(remove|delete|take away) the {nth} and (|the) {nth} (|figures|pieces|ones|objects)",
             "(remove|delete) ((|figures|pieces) {n} and {n}|(all|everything) (but|except) {x})",
             "(add|put|bring) (them (|all|both)|both|everything|all the pieces|both pieces) back",

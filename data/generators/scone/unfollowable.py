@@ -34,9 +34,9 @@ _SHARES = {
     Fault.NEGATED: 2.5,
     Fault.UNKNOWN_WORD: 2.5,
     Fault.OFF_TOPIC: 2.5,
-    Fault.SEVERAL: 1.0,
+    Fault.SEVERAL: 1.8,
 }
-TRAINING_SENTENCES = 40_000
+TRAINING_SENTENCES = 60_000
 _TURNS, _SENTENCES_A_TURN = 5, 8
 
 
@@ -78,7 +78,8 @@ def sentences(world: World, count: int) -> list[Sentence]:
         for _ in range(_TURNS):
             slots = _slots(narrator, phrases, narrator.take_turn()[0])  # possible or not
             for fault in rng.choices(list(_SHARES), list(_SHARES.values()), k=_SENTENCES_A_TURN):
-                found.append(Sentence(expand(rng.choice(by_fault[fault]), rng, slots), fault))
+                text = expand(rng.choice(by_fault[fault]), rng, slots)
+                found.append(Sentence(narrator.reworded(text, 0.35), fault))
     return found[:count]
 
 
