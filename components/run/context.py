@@ -1,15 +1,20 @@
 """What a run resolves once and hands to its stages."""
 
+import os
+import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from worldstep.components.run import cache_keys
+import worldstep
+from worldstep.components.run import cache_keys, run_folder
 from worldstep.components.run.config import RunConfig
+from worldstep.components.run.exports import write_checksums
 from worldstep.data.datasets.sources import Fingerprints, Source
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.worlds.base import BaseWorld
 from worldstep.data.worlds.registry import get_world
+from worldstep.models.saved.card import ModelCard
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -71,3 +76,18 @@ class RunContext:
     @cached_property
     def training_key(self) -> str:
         return cache_keys.training_key(self.config, self.fingerprints.selecting)
+
+    @property
+    def checkpoints(self) -> str:
+        return os.path.join(self.out, run_folder.CHECKPOINTS, self.training_key)
+
+    def new_log_folder(self) -> str:
+        return os.path.join(self.out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
+
+    def finish_export(self, folder: str, **card: Any) -> None:
+        """Adds the model card, with the fields that describe the model, and then the checksums."""
+        config, data = self.config, self.fingerprints.selecting
+        ModelCard(worldstep.__version__, config.preset, data, config.world_spec, **card).save(
+            folder
+        )
+        write_checksums(folder, self.training_key)

@@ -10,6 +10,7 @@ from worldstep.data.errors import InputError
 from worldstep.data.utils import files
 from worldstep.data.utils.versioned_json import read_json, write_json
 from worldstep.models import version_1
+from worldstep.models.form.stored import EXTRAS, SCHEMA
 from worldstep.models.saved.card import card_path
 
 CONFIG = "config.json"
@@ -18,7 +19,6 @@ SERVING = "serving"
 PREDICTIONS = "predictions"
 METRICS = "metrics.json"
 REPORT = "report.html"
-SCHEMA = "schema.json"  # of a form
 LOGS = "logs"
 CHECKPOINTS = "checkpoints"  # of trainings that have not finished
 WORK = "work"  # records, TFX's artifacts and its metadata: safe to delete
@@ -88,7 +88,7 @@ def _written_before(out: str) -> set[str]:
     if not (files.exists(metrics) or files.exists(card_path(model))):
         return set()
     names = {CONFIG, METRICS, REPORT, *(f"{MODEL}/{name}" for name in export_files(model))}
-    if f"{MODEL}/assets.extra/{SCHEMA}" in names:
+    if f"{MODEL}/{EXTRAS}/{SCHEMA}" in names:
         names.add(SCHEMA)
     with contextlib.suppress(InputError):
         splits = read_json(metrics).get("splits", ())

@@ -19,6 +19,7 @@ from worldstep.data.records.manifest import Manifest
 from worldstep.data.utils import files
 from worldstep.data.utils.progress import log
 from worldstep.data.utils.versioned_json import read_json, write_json
+from worldstep.models.form.stored import EXTRAS, SCHEMA
 from worldstep.models.saved.card import ModelCard
 from worldstep.models.training import checkpoints
 
@@ -70,8 +71,8 @@ def publish(
     staged = run_folder.start_results(out)
     copy_export(outputs.model, model := os.path.join(staged, run_folder.MODEL))
     verify(model)
-    if files.exists(os.path.join(extras := os.path.join(model, "assets.extra"), run_folder.SCHEMA)):
-        copy_files(extras, staged, [run_folder.SCHEMA])
+    if files.exists(os.path.join(extras := os.path.join(model, EXTRAS), SCHEMA)):
+        copy_files(extras, staged, [SCHEMA])
     predictions = (f"{run_folder.PREDICTIONS}/{split}.jsonl" for split in scores["splits"])
     copy_files(outputs.results, staged, predictions)
     repeatable = {"worldstep_version": worldstep.__version__} | asdict(config)

@@ -1,17 +1,15 @@
 """The training stage: records in, a SavedModel and its learning curve out."""
 
 import os
-import time
 from dataclasses import asdict
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-import worldstep
 from worldstep.components.run import run_folder
 from worldstep.components.run.context import Records, RunContext
-from worldstep.components.run.exports import verify, write_checksums
+from worldstep.components.run.exports import verify
 from worldstep.components.run.own_files import make_room
 from worldstep.components.stages.infer_actions import infer, needs_inference
 from worldstep.components.stages.train_dynamics import learn_world
@@ -43,7 +41,7 @@ def train(run: RunContext, records: Records, model: str, summary: str) -> None:
 
         train_form(run, config.model, records, model, summary)
         return
-    checkpoints = os.path.join(run.out, run_folder.CHECKPOINTS, run.training_key)
+    checkpoints = run.checkpoints
     for stage in ("latent", "world") if run.is_chief else ():
         make_room(run.out, f"{run_folder.CHECKPOINTS}/{run.training_key}/{stage}/")
     described: dict[str, Any] = {}
@@ -66,7 +64,7 @@ def train(run: RunContext, records: Records, model: str, summary: str) -> None:
         log.info("Starting from %s, to which %d words are new.", source, new_words)
     parameters = task.served.count_params()
     log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{config.train.steps:,}")
-    logs = os.path.join(run.out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
+    logs = run.new_log_folder()
     history = fit(task, strategy, records.folder, config.train, config.seed, logs, checkpoints)
 
     if run.is_chief:
@@ -98,12 +96,17 @@ def _is_usable_export(source: str, world: str) -> bool:
 
 def save_model(run: RunContext, task: InstructionTask, folder: str, records: str) -> None:
     """Exports the task with its model card and checksums. Dev's `records` may set a threshold."""
-    own = export(task, folder, dev_episodes(run.world, records))
-    config = run.config
-    origin = worldstep.__version__, config.preset, run.fingerprints.selecting, config.world_spec
-    limits = task.serving_batch, task.input_limit, task.limits
-    ModelCard(*origin, task.acts, task.words, *limits, own, [*task.other_words]).save(folder)
-    write_checksums(folder, run.training_key)
+    threshold = export(task, folder, dev_episodes(run.world, records))
+    run.finish_export(
+        folder,
+        acts=task.acts,
+        words=task.words,
+        batch_size=task.serving_batch,
+        input_limit=task.input_limit,
+        limits=task.limits,
+        min_confidence=threshold,
+        other_words=[*task.other_words],
+    )
 
 
 def training_task(

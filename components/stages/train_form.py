@@ -1,17 +1,14 @@
 """The training stage of the form tracker: records in, a SavedModel and its learning curve out."""
 
 import os
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 import keras
 import numpy as np
 
-import worldstep
 from worldstep.components.run import run_folder
 from worldstep.components.run.context import Records, RunContext
-from worldstep.components.run.exports import write_checksums
 from worldstep.components.run.own_files import make_room
 from worldstep.data.episode import Episode
 from worldstep.data.records import conversations
@@ -33,7 +30,6 @@ from worldstep.models.form.head import Head
 from worldstep.models.form.ontology import Ontology, survey
 from worldstep.models.form.task import FormTask
 from worldstep.models.form.tracking import Tracking
-from worldstep.models.saved.card import ModelCard
 from worldstep.models.training.input_pipeline import batches
 from worldstep.models.training.loop import fit
 from worldstep.models.training.strategy import wait_for_workers
@@ -48,8 +44,7 @@ def train_form(
 ) -> None:
     """Does what `train` does. The chief encodes the conversations while other workers wait."""
     config, strategy = run.config, run.strategy
-    checkpoints = os.path.join(run.out, run_folder.CHECKPOINTS, run.training_key)
-    encoded = os.path.join(checkpoints, ENCODED)
+    encoded = os.path.join(run.checkpoints, ENCODED)
     ontology = _ontology(run, records)
     sizes = [len(episode.instructions) for episode in _labelled(records, "train")]
     turns, count = sum(sizes), len(sizes)
@@ -72,8 +67,8 @@ def train_form(
     parameters = sum(int(np.prod(weight.shape)) for weight in head.trainable_weights)
     log.info("Training %s parameters for %s steps.", f"{parameters:,}", f"{steps:,}")
     task = FormTask(head, ontology, fixed_shapes=settings.xla or settings.strategy == "tpu")
-    logs = os.path.join(run.out, run_folder.LOGS, time.strftime("%Y%m%d-%H%M%S"))
-    history = fit(task, strategy, encoded, settings, config.seed, logs, checkpoints)
+    logs = run.new_log_folder()
+    history = fit(task, strategy, encoded, settings, config.seed, logs, run.checkpoints)
 
     if run.is_chief:
         log.info("Calibrating on dev, and exporting.")
@@ -81,9 +76,7 @@ def train_form(
         task = FormTask(served, ontology, fixed_shapes=False)
         calibrate(task, batches(task, encoded, "dev", settings, config.seed))
         export(Tracking(encoder, served, ontology), model)
-        origin = worldstep.__version__, config.preset, run.fingerprints.selecting, config.world_spec
-        ModelCard(*origin, acts=False, words=[]).save(model)
-        write_checksums(model, run.training_key)
+        run.finish_export(model, acts=False, words=[])
         described = {"parameters": parameters} | asdict(history)
         write_json(os.path.join(summary, run_folder.TRAINING), described)
     wait_for_workers(strategy)

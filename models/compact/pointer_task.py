@@ -1,13 +1,17 @@
 """Gives the pointer each turn with its history, and applies its data augmentation."""
 
+from collections import Counter
+from dataclasses import replace
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from worldstep.data.episode import SYNTHETIC
+from worldstep.data.errors import InputError
 from worldstep.data.generators.scone.unfollowable import Fault, has_sentences
 from worldstep.data.records import tfrecord
-from worldstep.data.records.batches import Batch, length_buckets
+from worldstep.data.records.batches import Batch, length_buckets, read_records
 from worldstep.data.records.manifest import Manifest
 from worldstep.data.records.tokenizer import STOP
 from worldstep.data.worlds.arrays import either
@@ -43,7 +47,12 @@ class PointerTask(PolicyTask):
         self.segmenter = policy.segmenter = Segmenter(tokenizer, world)
         self.screener = policy.screener = Screener(tokenizer, world)
         self._config, self._tables = config, tables
-        super().__init__(world, tokenizer, policy, manifest, config.beam)
+        # The pointer counts a turn's actions only up to the world's limit. With a higher cap it
+        # could not tell when to stop, so one long turn would spoil all the others.
+        self._has_long_turns = manifest.longest["actions"] > world.max_actions
+        longest = Counter(manifest.longest)
+        longest["actions"] = min(longest["actions"], world.max_actions)
+        super().__init__(world, tokenizer, policy, replace(manifest, longest=longest), config.beam)
         self.resources += [tokenizer.speller.table] if tokenizer.speller else []
         self.resources += [self.screener.table]
         self._screens = config.screen and has_sentences(world)
@@ -58,6 +67,21 @@ class PointerTask(PolicyTask):
             self.segmenter.words.embeddings,
             self.screener.words.embeddings,
         ]
+
+    def check_records(self, root: str) -> list[str]:
+        if not self._has_long_turns:
+            return []
+        world, records = self.world, read_records(root, "train", seed=0, endless=False)
+        counts = np.concatenate([parsed["action_counts"].numpy().ravel() for parsed in records])
+        long, acted = (counts > world.max_actions).sum(), (counts > 0).sum()
+        found = (
+            f"{long:,} of train's {acted:,} turns take more actions than {world.name}'s "
+            f"max_actions, which is {world.max_actions}"
+        )
+        if 2 * long > acted:
+            raise InputError(f"{found}. Raise it, or give each step as a turn of its own")
+        advice = "so the pointer does not learn from them. Give each step as a turn of its own."
+        return [f"{found}, {advice}"] if long else []
 
     def forward_with_metrics(self, batch: Batch, training: bool) -> tuple[ForwardOutput, Totals]:
         losses = [self.segmenter.loss(batch)] if training and self._segments else []
@@ -78,13 +102,15 @@ class PointerTask(PolicyTask):
 
     def examples(self, parsed: Batch) -> Batch:
         """Adds the history. If a turn is one action, buckets go by the instruction's length."""
-        examples = super().examples(parsed)
+        counts = parsed["action_counts"]
+        counts = tf.where(counts > self.rollout.cap, tfrecord.UNKNOWN_COUNT, counts)
+        examples = super().examples(parsed | {"action_counts": counts})
         examples["steps"] = examples["length"]
         if self.rollout.cap == 1:
             words = self.tokenizer.tokenize(examples["instruction"]).row_lengths()
             examples["length"] = tf.cast(words, tf.int32) + 2
 
-        where = tf.cast(tf.where(parsed["action_counts"] != tfrecord.UNKNOWN_COUNT), tf.int32)
+        where = tf.cast(tf.where(counts != tfrecord.UNKNOWN_COUNT), tf.int32)
         # The generator's turns that change nothing are impossible. Like any that is refused, they
         # are no part of the history.
         is_generated = tf.strings.regex_full_match(parsed["id"], f"{SYNTHETIC}-train-[0-9]+")

@@ -176,8 +176,8 @@ PHRASES = {
             "(all of them|they|{lots} (men|people|guys)|the others|everyone else) (leave|go away|"
             "walk away|go home|disappear|(move|step|walk) (|one step) (|to the) (left|right))",
             "(a pair of|a couple of|a group of|several|some|{few}|{few} more|{few} new) "
-            "(men|people|women|guys) (|in (red|blue|green)) (appear|enter|arrive|show up|come in|join) "
-            "(|on the (left|right))",
+            "(men|people|women|guys) (|in (red|blue|green)) "
+            "(appear|enter|arrive|show up|come in|join) (|on the (left|right))",
             "(add|bring in) {few} (|more) (men|people) (|in (red|blue|green))",
             "a man in (red|blue|green) and a (man|woman) in (yellow|purple|orange) (appear|enter)",
             "(every|each) (man|person) (leaves|moves (left|right)|gets a hat)",

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 from playwright.sync_api import expect
-from served import chromium, downloaded, page_in, serving
+from served import downloaded, page_in, serving
 
 from worldstep.data.records.tfrecord import serialize
 
@@ -32,12 +32,6 @@ pytestmark = pytest.mark.slow
 def url(orders):
     with serving(orders[0] / "runs/form") as server:
         yield server.url
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

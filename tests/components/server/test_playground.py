@@ -5,7 +5,7 @@ import re
 import pytest
 from command import cli
 from playwright.sync_api import expect
-from served import chromium, downloaded, page_in, serving
+from served import downloaded, page_in, serving
 
 import worldstep
 from worldstep.models.saved.card import ModelCard
@@ -28,12 +28,6 @@ def url(tmp_path_factory):
         with serving() as server:
             patch.undo()
             yield server.url
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

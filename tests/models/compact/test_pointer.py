@@ -191,3 +191,23 @@ def test_clearing_and_negative_values_are_told_apart():
     tables = RowTables(type("Odd", (Counters,), {"moves": tuple(moves)})())
     assert tables.value[1:].tolist() == [-1, 9, -1, -1, -1]
     assert tables.count[1:].tolist() == [-1, -1, 2, -1, 1]
+
+
+def test_a_turn_of_more_actions_than_the_world_allows_spoils_no_other(tmp_path):
+    def built(*actions):
+        played = Episode("0", "tangrams", "1:0 2:1 3:2", ["a"] * len(actions), actions=[*actions])
+        preparation = Preparation("tangrams", "all", 0, str(tmp_path), str(tmp_path / "questions"))
+        shards = (write_shards(Chunk(name, 0, [played]), preparation) for name in ("train", "dev"))
+        return build_task(replace(POINTER, segment=True), TANGRAMS, Manifest.merge(shards))
+
+    one, two = ["swap 1 2"], ["swap 1 3", "swap 2 3"]
+    task = built(one, two, one)
+    (warning,) = task.check_records(str(tmp_path))
+    assert warning.startswith("1 of train's 3 turns")
+    (parsed,) = read_records(str(tmp_path), "train", seed=0, endless=False)
+    examples = task.examples(parsed)
+    assert examples["actions"].numpy().tolist() == [b"swap 1 2"] * 2
+    assert examples["steps"].numpy().tolist() == [1, 1]
+    assert task.split(tf.constant([["a"]])) is not None
+    with pytest.raises(InputError, match="max_actions"):
+        built(one, two, two).check_records(str(tmp_path))
