@@ -6,13 +6,16 @@ python benchmarks/ship_tracker.py runs/forms/woz.seed0
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import tensorflow as tf
 from safetensors.numpy import save
 
+from worldstep.data.worlds.form.schema import Schema
 from worldstep.models.form.shipped import HEAD
-from worldstep.models.form.stored import EXTRAS, SCHEMA
+from worldstep.models.form.stored import EXTRAS, read_ontology, write_ontology
+from worldstep.models.saved.card import card_path
 from worldstep.models.saved.shipped import FOLDER
 
 _CARD = """# woz
@@ -36,13 +39,13 @@ def main(run: str) -> None:
     reader = tf.train.load_checkpoint(str(export / "variables" / "variables"))
     keys = [key for key in reader.get_variable_to_shape_map() if key.startswith("head/")]
     (target / HEAD).write_bytes(save({key.split("/")[1]: reader.get_tensor(key) for key in keys}))
-    for name in ("worldstep.json", "ontology.json"):
-        shutil.copyfile(export / EXTRAS / name, target / EXTRAS / name)
+    shutil.copyfile(card_path(str(export)), card_path(str(target)))
 
     # Training never reads `required`. It tells an assistant what to ask for.
-    schema = json.loads((export / EXTRAS / SCHEMA).read_text())
-    schema["required"] = ["food", "area", "price range"]
-    (target / EXTRAS / SCHEMA).write_text(json.dumps(schema, indent=2) + "\n")
+    ontology = read_ontology(str(export))
+    required = {"required": ["food", "area", "price range"]}
+    schema = Schema.of(ontology.schema.to_json_schema() | required)
+    write_ontology(str(target), replace(ontology, schema=schema, inferred=False))
     metrics = json.loads(Path(run, "metrics.json").read_text())
     figures = {"score": metrics["splits"]["dev"]["acc_all"], "parameters": metrics["parameters"]}
     (target / "README.md").write_text(_CARD.format(**figures))

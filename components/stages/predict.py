@@ -24,7 +24,7 @@ _EXAMPLE_ACTIONS = 8  # the solved example is the one nearest this length, which
 def predict_splits(model: str, eval_data: str, results: str) -> None:
     """Writes each split's predictions and metrics, and one solved dev example if there is one."""
     is_form = ModelCard.load(model).world == Tracker.world.name
-    follower = Tracker(model, strict=False) if is_form else Follower(model, warn=False)
+    follower = Tracker(model) if is_form else Follower(model, warn=False)
     analyses = analyses_of(follower.world)
     names = in_usual_order(gold_splits(eval_data))
     splits: dict[str, Any] = {}

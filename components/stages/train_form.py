@@ -45,7 +45,8 @@ def train_form(
     """Does what `train` does. The chief encodes the conversations while other workers wait."""
     config, strategy = run.config, run.strategy
     encoded = os.path.join(run.checkpoints, ENCODED)
-    ontology = _ontology(run, records)
+    surveyed = _ontology(run, records)
+    ontology = surveyed.without_personal_values()
     sizes = [len(episode.instructions) for episode in _labelled(records, "train")]
     turns, count = sum(sizes), len(sizes)
 
@@ -54,7 +55,9 @@ def train_form(
     served = build_head(own, ontology, encoder)  # The export must be tied to no device.
     if run.is_chief and not files.exists(os.path.join(encoded, _SCALE)):
         files.remove(make_room(run.out, os.path.relpath(encoded, run.out) + "/"))
-        _encode(run, records, encoded, sizes, encoder, served, ontology)
+        augmenter = Augmenter(surveyed, encoder.pieces(), config.seed)
+        make = ExampleMaker(encoder, served, ontology)
+        _encode(run, records, encoded, sizes, augmenter, make, served)
     wait_for_workers(strategy)
     for name, values in read_json(os.path.join(encoded, _SCALE)).items():
         getattr(served, name).assign(np.array(values, np.float32))
@@ -87,7 +90,7 @@ def _labelled(records: Records, split: str) -> Iterator[Episode]:
 
 
 def _ontology(run: RunContext, records: Records) -> Ontology:
-    schema = run.config.given_schema()
+    schema = given = run.config.given_schema()
     if schema is None:
         episodes = conversations.read(records.folder, "train")
         states = (s for e in episodes for s in dict.fromkeys([e.state, *e.states]) if s)
@@ -96,7 +99,8 @@ def _ontology(run: RunContext, records: Records) -> Ontology:
             "No --schema was given, so this one is inferred from train:\n%s", schema.describe()
         )
     check_holdable(schema)
-    return survey(schema, conversations.read(records.folder, "train"))
+    found = survey(schema, conversations.read(records.folder, "train"))
+    return replace(found, inferred=given is None)
 
 
 def _encode(
@@ -104,17 +108,15 @@ def _encode(
     records: Records,
     root: str,
     sizes: list[int],
-    encoder: WordEncoder,
+    augmenter: Augmenter,
+    make: ExampleMaker,
     head: Head,
-    ontology: Ontology,
 ) -> None:
     """`sizes` has the turns of each labelled conversation of train."""
-    make, splits = ExampleMaker(encoder, head, ontology), records.manifest.splits
-    augmenter = Augmenter(ontology, encoder.pieces(), run.config.seed)
     copies = training_data.copies_for(sum(sizes))
     train = training_data.with_copies(_labelled(records, "train"), augmenter, copies)
     training_data.write_split(root, "train", train, len(sizes), make)
-    limit = min(splits["dev"]["episodes"], run.config.train.validation_limit)
+    limit = min(records.manifest.splits["dev"]["episodes"], run.config.train.validation_limit)
     dev = ([episode] for episode, _ in zip(_labelled(records, "dev"), range(limit), strict=False))
     training_data.write_split(root, "dev", dev, limit, make)
     scale = {

@@ -6,7 +6,7 @@ A field has one slot, and a list has a slot for each item that it has room for. 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ Turn = tuple[str, str]  # the assistant's words, and then the user's
 _SPELLINGS = 3  # the most that training accepts for one value
 _FEWEST_ITEMS, _SPARE_ITEMS = 6, 2
 _KNOWN = 500  # values for each field, besides those that the schema lists
+_FEWEST_CONVERSATIONS = 3  # A rarer value is likely to be one person's own, as a name is.
 _COUNTED = 20_000  # The rarer half is forgotten when a field has more, to bound the memory.
 _SPAN_WORDS = 10, 32  # the bounds of the longest span that can be copied
 _WORD = re.compile(r"\w+|\S")
@@ -44,6 +45,7 @@ class Ontology:
     room: dict[str, int]  # the slots of each field
     longest: int  # the most words in a copied value
     spellings: int  # the most that one label of train has
+    inferred: bool = False  # Its schema then describes train, and is no rule for a caller.
 
     @cached_property
     def slots(self) -> list[FormField]:
@@ -61,15 +63,24 @@ class Ontology:
         items = [_typed(field, text) for text in texts if text]
         return None if not items else items if field.many else items[0]
 
+    def without_personal_values(self) -> "Ontology":
+        """Keeps the values that many share. The head could write any other in a stranger's form."""
+        values = {
+            field.path: _shared(field, self.values[field.path]) for field in self.schema.fields
+        }
+        return replace(self, values=values)
+
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("values", "room", "longest", "spellings")}
+        names = "values", "room", "longest", "spellings", "inferred"
+        return {name: getattr(self, name) for name in names}
 
     @staticmethod
     def from_json(schema: Schema, document: Mapping[str, Any]) -> "Ontology":
         paths = [field.path for field in schema.fields]
         values = {path: [KnownValue(*row) for row in document["values"][path]] for path in paths}
         room = {path: document["room"][path] for path in paths}
-        return Ontology(schema, values, room, document["longest"], document["spellings"])
+        sizes = document["longest"], document["spellings"]
+        return Ontology(schema, values, room, *sizes, document.get("inferred", False))
 
 
 def spoken_name(field: FormField) -> str:
@@ -136,6 +147,23 @@ def survey(schema: Schema, episodes: Iterable[Episode]) -> Ontology:
     longest = min(max(_SPAN_WORDS[0], max(+lengths, default=0) + 2), _SPAN_WORDS[1])
     values = {field.path: known(field) for field in schema.fields}
     return Ontology(schema, values, room, longest, min(most, _SPELLINGS))
+
+
+def _shared(field: FormField, values: list[KnownValue]) -> list[KnownValue]:
+    if field.kind in ("enum", "boolean"):
+        return values
+    listed = set(map(forms.spelt, field.values))
+    common = [v for v in values if v.text in listed or v.conversations >= _FEWEST_CONVERSATIONS]
+    out_of_reach = sum(v.unspoken for v in values) - sum(v.unspoken for v in common)
+    if 2 * out_of_reach <= sum(value.conversations for value in values):
+        return common
+    # Only the few common values would train, so the head would learn to write those for everyone.
+    log.warning(
+        "The tracker cannot learn %r, since most of its values are not in their conversations. "
+        "It copies words and never rewrites them, so label the field as it was said.",
+        field.path,
+    )
+    return [value for value in values if value.text in listed]
 
 
 def _lists_with_repeats(episode: Episode) -> set[str]:

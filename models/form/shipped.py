@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from importlib import metadata
 
 import numpy as np
 from filelock import FileLock
@@ -26,7 +27,9 @@ def assembled(folder: str) -> str:
         return folder
     name, digest = os.path.basename(folder), files.digest(os.path.join(folder, HEAD))
     cache = os.path.join(files.cache_folder(), "exports")
-    export = os.path.join(cache, f"{name}-{worldstep.__version__}-{digest[:12]}")
+    # One TensorFlow may not load the graph that another wrote.
+    versions = f"{worldstep.__version__}-tf{metadata.version('tensorflow')}"
+    export = os.path.join(cache, f"{name}-{versions}-{digest[:12]}")
     os.makedirs(cache, exist_ok=True)
     with FileLock(f"{export}.lock"):
         if not os.path.isdir(export):

@@ -101,16 +101,20 @@ class FormTask(Task):
     def outcomes(self, batch: Batch) -> tuple[tuple[tf.Tensor, tf.Tensor], ...]:
         """Returns the log-probability of each labelled form, and whether it was right.
 
-        The same follows for each change that a labelled step made.
+        The same follows for each change that still stood at the next label.
         """
         counted = (batch["labelled"] > 0) & (batch["real"] > 0)[:, None]
         forms = self._tracked(self._read(batch, False), batch, tf.zeros_like(counted))
         keys, log_probs = forms.keys[:, 1:], forms.log_probs[:, 1:]
         right = self._agrees(keys, batch["labels"])
-        changed = tf.not_equal(keys, forms.keys[:, :-1]) & counted[:, :, None]
+        later_keys, later_right, judged = (
+            tf.gather(x, next_labelled(counted), batch_dims=1) for x in (keys, right, counted)
+        )
+        changed = tf.not_equal(keys, forms.keys[:, :-1]) & tf.equal(keys, later_keys)
+        changed &= judged[:, :, None]
         return (
             (tf.reduce_sum(log_probs, 2)[counted], tf.reduce_all(right, 2)[counted]),
-            (log_probs[changed], right[changed]),
+            (log_probs[changed], later_right[changed]),
         )
 
     def _read(self, batch: Batch, training: bool) -> _Read:

@@ -33,15 +33,13 @@ class Tracker:
     """Fills in a form as a conversation goes on. Get one from `worldstep.load`.
 
     A change whose confidence is below `min_confidence` is not made. A form that breaks the schema
-    is refused, unless `strict` is off: a schema inferred from train may not fit other splits.
+    is refused, unless that schema was only inferred from train.
     """
 
     world = FORM
 
-    def __init__(
-        self, export: str, *, min_confidence: float | None = None, strict: bool = True
-    ) -> None:
-        self.export, self._strict = LoadedExport(export), strict
+    def __init__(self, export: str, *, min_confidence: float | None = None) -> None:
+        self.export = LoadedExport(export)
         self.card, self._ontology = self.export.card, stored.read_ontology(export)
         self.schema, self._min_confidence = self._ontology.schema, min_confidence or 0
 
@@ -96,7 +94,7 @@ class Tracker:
 
     def _checked_form(self, state: Mapping[str, Any]) -> Form:
         form = self.schema.conformed(state)
-        if self._strict:
+        if not self._ontology.inferred:
             self.schema.check(form)
         return form
 

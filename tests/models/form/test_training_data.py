@@ -58,6 +58,19 @@ def test_a_survey_counts_conversations_and_keeps_the_schemas_values():
     assert ontology.spread(form) == ["", "2", "false", "milk", "honey", "", "", "", "", ""]
 
 
+def test_the_head_knows_no_value_that_is_one_persons_own(caplog):
+    def known(*chats):
+        train = [episode([said], [{"code": code}]) for said, code in chats]
+        ontology = survey(schema_of(type="string"), train).without_personal_values()
+        return [value.text for value in ontology.values["code"]]
+
+    assert known(*[("it is A1", "A1")] * 2, *[("any", "dontcare")] * 3) == ["dontcare"]
+    assert not caplog.records
+    rewritten = [(f"07700 90{n}", f"+44770090{n}") for n in (1, 1, 1, 2, 3, 4, 5)]
+    assert known(*rewritten) == []
+    assert "cannot learn 'code'" in caplog.text
+
+
 def test_a_words_vector_does_not_depend_on_the_other_turns(encoder):
     said = ["swap the figure", "one", "swap the figure", "two, three and four"]
     together = encoder(split_turns(tf.fill([4], "empty"), said)).numpy()
