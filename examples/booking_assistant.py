@@ -2,7 +2,7 @@
 
     python examples/booking_assistant.py [MODEL]
 
-MODEL is a run's folder, such as runs/form. The default is the shipped restaurant finder.
+MODEL is the folder of a run whose schema has required fields. The default is the shipped `woz`.
 """
 
 import json
@@ -14,9 +14,6 @@ QUESTIONS = {
     "food": "What kind of food would you like?",
     "area": "Which part of town would you like?",
     "price range": "What price range would you like?",
-    "restaurant": "Which restaurant would you like?",
-    "party_size": "For how many people?",
-    "guest.name": "What name is the booking under?",
 }
 SURE_ENOUGH = 0.6
 
@@ -26,21 +23,25 @@ def ask(question: str) -> str:
     return input("> ")
 
 
+def agrees(question: str) -> bool:
+    return ask(f"{question} (yes or no)").strip().lower().startswith("y")
+
+
 def main(model: str = "woz") -> None:
     tracker = worldstep.load(model)
     assert isinstance(tracker, worldstep.Tracker), f"{model} does not fill in forms"
     session, question = tracker.session(), "Hello. What can I do for you?"
     while True:
+        before = session.state
         update = session.say(ask(question), assistant=question)
-        doubtful = [change for change in update.changes if change["confidence"] < SURE_ENOUGH]
-        if doubtful:
-            field, value = doubtful[0]["field"], doubtful[0]["value"]
-            question = f"Did you say that the {field} should be {value or 'left open'}?"
-        elif update.missing:
-            field = update.missing[0]
-            question = QUESTIONS.get(field, f"What {field.replace('_', ' ')} would you like?")
-        else:
+        heard = [f"{c['field']}: {json.dumps(c['value'])}" for c in update.changes]
+        unsure = any(change["confidence"] < SURE_ENOUGH for change in update.changes)
+        if unsure and not agrees(f"Did you mean {', '.join(heard)}?"):
+            session.state = before  # The caller may edit the form between turns.
+        if not session.missing:
             break
+        field = session.missing[0]
+        question = QUESTIONS.get(field, f"What {field.replace('_', ' ')} would you like?")
     sys.stdout.write(f"Thank you. I have: {json.dumps(session.state, ensure_ascii=False)}\n")
 
 

@@ -4,6 +4,6 @@ import subprocess
 import sys
 
 
-def cli(*arguments, cwd=None, python=()):
+def cli(*arguments, cwd=None, python=(), typed=None):
     command = [sys.executable, *python, "-m", "worldstep", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, input=typed)

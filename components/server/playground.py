@@ -80,7 +80,8 @@ async def start(request: Request, name: str, asked: NewWorld) -> dict[str, Any]:
             "has_random": starts.has_random_starts(*about),
         }
         if isinstance(servable, TrackingServable):
-            return found | _form(servable.tracker.schema, forms.loads(state))
+            tracker = servable.tracker
+            return found | _form(tracker.session(forms.loads(state)).state, tracker.schema)
         found |= drawn(world, state, state, None)
         return found | {
             "has_actions": isinstance(world, World),
@@ -151,8 +152,7 @@ async def correct(request: Request, name: str, asked: Correction) -> dict[str, A
     return await asyncio.to_thread(corrected)
 
 
-def _form(schema: Schema, state: forms.Form) -> dict[str, Any]:
-    schema.check(state := schema.conformed(state))
+def _form(state: forms.Form, schema: Schema) -> dict[str, Any]:
     shown = ("path", "kind", "many", "values", "description")
     fields = [
         {name: getattr(field, name) for name in shown} | {"keys": forms.keys_of(field.path)}

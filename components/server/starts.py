@@ -7,7 +7,6 @@ import random
 
 from worldstep.components.run import run_folder
 from worldstep.data.datasets.registry import DATASETS, Start, generated
-from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError
 from worldstep.data.generators.options import GeneratorOptions
 from worldstep.data.utils.versioned_json import read_json
@@ -20,22 +19,9 @@ _DRAWN, _WALK = 200, 12
 
 
 def first_start(world: BaseWorld, card: ModelCard, folder: str) -> Start:
-    """Returns the dataset's example, or else the world's, or else one from the run's dev."""
+    """Returns the dataset's example, or else the world's. A run's own episodes may be private."""
     if (dataset := _dataset_of(card, folder)) and (start := DATASETS[dataset].start):
         return start
-    if not world.example_instructions:
-        with contextlib.suppress(InputError):  # It may not be a run.
-            if solved := read_json(os.path.join(folder, run_folder.METRICS)).get("example"):
-                given = solved["episode"]
-                return _start_of(
-                    Episode(
-                        "",
-                        world.name,
-                        given["state"],
-                        given["instructions"],
-                        assistant=given.get("assistant", []),
-                    )
-                )
     return Start(world.example_state, list(world.example_instructions))
 
 
@@ -77,8 +63,4 @@ def _dataset_of(card: ModelCard, folder: str) -> str | None:
 @functools.cache
 def _generated_starts(dataset: str) -> list[Start]:
     source = generated(dataset, GeneratorOptions(train_limit=1, eval_limit=_DRAWN))
-    return [_start_of(episode) for episode in source.episodes("dev", 0, _DRAWN)]
-
-
-def _start_of(episode: Episode) -> Start:
-    return Start(episode.state, episode.instructions, episode.assistant)
+    return [Start(e.state, e.instructions, e.assistant) for e in source.episodes("dev", 0, _DRAWN)]

@@ -1,9 +1,11 @@
 """`POST /v1/track/NAME`, which fills in a form a turn at a time. The server stores nothing."""
 
 import base64
+import contextlib
+import struct
 import zlib
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from fastapi import APIRouter, Request, Response
@@ -22,6 +24,18 @@ router = APIRouter(prefix="/v1/track", tags=["Forms"])
 
 _KEYS = ("messages", "state", "memory")
 _EXAMPLE = {"messages": [{"role": "user", "content": "Thai food in the north, please"}]}
+_CONFIDENCE = struct.Struct("<d")
+
+
+class _Held(NamedTuple):
+    """What the server adds to the tracker's memory, for a request in which the user is silent."""
+
+    confidence: float = 1.0  # after the user's last message
+    unanswered: str = ""  # The tracker reads the assistant's words with the user's next.
+
+    def suffix(self) -> str:
+        packed = _CONFIDENCE.pack(self.confidence) + self.unanswered.encode()
+        return f".{zlib.crc32(packed):08x}{base64.urlsafe_b64encode(packed).decode()}"
 
 
 @router.post("/{name}", openapi_extra=json_body({"woz, a first turn": _EXAMPLE}))
@@ -31,13 +45,13 @@ async def track(request: Request, name: str) -> Response:
     To go on, send that `state` and `memory` with only the new messages. `state` may be edited.
     """
     model = served(request, name)
-    asked, unanswered = _read(read_json(await request.body()))
+    asked, held = _read(read_json(await request.body()))
     servable = await model.version()
     if not isinstance(servable, TrackingServable):
         raise InputError(f"{name} fills in no form; ask it at /v1/models/{name}:predict")
 
     tracker = servable.tracker
-    tracker.check(replace(asked, turns=[*asked.turns, (unanswered, "")]))
+    tracker.check(replace(asked, turns=[*asked.turns, (held.unanswered, "")]))
     # Without a turn of its own, `memory` is checked by a blank one, which is then forgotten.
     tried = replace(asked, turns=asked.turns or [("", "")])
     assistant, user = zip(*tried.turns, strict=True)
@@ -45,20 +59,18 @@ async def track(request: Request, name: str) -> Response:
     if not asked.turns:
         state = tracker.schema.conformed(asked.state)
         missing = tracker.schema.missing(state)
-        update = updates.Update(state, [], update.confidence, missing, asked.memory)
-    answer = replace(update, memory=update.memory + _held(unanswered)).to_json()
+        update = updates.Update(state, [], held.confidence, missing, asked.memory)
+    held = held._replace(confidence=update.confidence)
+    answer = replace(update, memory=update.memory + held.suffix()).to_json()
     return Response(orjson.dumps(answer), media_type="application/json")
 
 
-def _read(body: Any) -> tuple[updates.Request, str]:
-    """Returns the request, and what the assistant said after the user's last message.
-
-    Each message of the user is a turn, so that it does not matter where a client splits them.
-    """
+def _read(body: Any) -> tuple[updates.Request, _Held]:
+    """Each message of the user is a turn, so that it does not matter where a client splits them."""
     fields = typed(body, dict, "the body")
     for key in fields.keys() - _KEYS:  # A misspelt "memory" would lose the conversation.
         raise unknown("key", key, _KEYS)
-    memory, unanswered = _parted(optional(fields, "memory", str))
+    memory, (confidence, unanswered) = _parted(optional(fields, "memory", str))
     turns, reading = [], Reading(FORM, labels=False)
     for index, given in enumerate(required(fields, "messages", list)):
         try:
@@ -70,21 +82,18 @@ def _read(body: Any) -> tuple[updates.Request, str]:
             unanswered = ""
         elif message:
             unanswered = "\n".join(filter(None, (unanswered, message.text)))
-    return updates.Request(turns, optional(fields, "state", dict), memory), unanswered
+    asked = updates.Request(turns, optional(fields, "state", dict), memory)
+    return asked, _Held(confidence, unanswered)
 
 
-def _held(unanswered: str) -> str:
-    """The tracker reads the assistant's words with the user's next, so `memory` carries them."""
-    text = unanswered.encode()
-    return f".{zlib.crc32(text):08x}{base64.urlsafe_b64encode(text).decode()}" if text else ""
-
-
-def _parted(memory: str) -> tuple[str, str]:
-    own, dot, held = memory.partition(".")
-    try:
-        unanswered = base64.urlsafe_b64decode(held[8:]).decode()
-    except ValueError:
-        unanswered = ""
-    if _held(unanswered) != dot + held:
-        raise InputError("'memory' is damaged; send it exactly as the last answer gave it")
-    return own, unanswered
+def _parted(memory: str) -> tuple[str, _Held]:
+    own, dot, suffix = memory.partition(".")
+    if not dot:
+        return own, _Held()
+    with contextlib.suppress(ValueError, struct.error):
+        packed = base64.urlsafe_b64decode(suffix[8:])
+        (confidence,) = _CONFIDENCE.unpack_from(packed)
+        held = _Held(confidence, packed[_CONFIDENCE.size :].decode())
+        if held.suffix() == dot + suffix and 0 <= confidence <= 1:
+            return own, held
+    raise InputError("'memory' is damaged; send it exactly as the last answer gave it")

@@ -122,9 +122,9 @@ def push(model: str, out: str) -> tuple[int, bool]:
     """Returns the version that serves the model, and whether it was there already."""
     verify(model)
     served, key = served_versions(out), training_key_of(model)
-    for version, folder in served.items():
-        if key and is_intact(folder, key):
-            return version, True
+    # A server takes the newest version, so an older copy does not count.
+    if key and served and is_intact(served[max(served)], key):
+        return max(served), True
 
     # Versions are timestamps, as they are with TFX's own Pusher.
     version = max(int(time.time()), max(served, default=0) + 1)

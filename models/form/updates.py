@@ -29,7 +29,7 @@ class Update:
         confidence: The chance that the whole form is right.
         missing: The required fields that are still unset.
         memory: What the next turn needs to know of this conversation.
-        withheld: The changes that were not made, because their confidence was too low.
+        withheld: The changes that were not made, as they were too unsure or broke the schema.
     """
 
     state: Form

@@ -1,9 +1,6 @@
 """The `follow` command: for instructions on the command line, or at a prompt."""
 
-import contextlib
 import gc
-import sys
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +9,7 @@ import worldstep
 from worldstep.data.errors import InputError
 from worldstep.data.utils.progress import log
 from worldstep.pipeline.cli.options import Greedy, MinConfidence, Model, Verbose
+from worldstep.pipeline.cli.prompt import parsed, typed_lines
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -51,7 +49,8 @@ def follow(
         gc.freeze()
         gc.enable()
         if isinstance(follower, Tracker):
-            tracking.track(console, follower, first, instructions or _lines(), not instructions)
+            lines = instructions or typed_lines()
+            tracking.track(console, follower, first, lines, asking=not instructions)
         elif instructions:
             views.show_frames(console, world, _story(follower, first, instructions))
         else:
@@ -72,20 +71,19 @@ def _converse(console: "Console", follower: "Follower", first: str) -> None:
     shown = [start_frame(world, first)]
     log.info(_HELP)
     views.show_frames(console, world, shown)
-    for line in _lines():
-        command = line.lower().lstrip(":/")
+    for command, line in map(parsed, typed_lines()):
         try:
-            if command in ("quit", "exit"):
+            if command == "quit":
                 return
-            if command in ("help", "?") or (command == "undo" and not said):
+            if command == "help" or (command == "undo" and not said):
                 log.info("There is nothing to undo." if command == "undo" else _HELP)
                 continue
             if command == "undo":
                 del said[-1], shown[-1]
             elif command == "reset":
                 del said[:], shown[1:]
-            elif line[0] in ":/" and command.split()[:1] == ["state"]:
-                first = world.canonical(line[len(":state") :])
+            elif command == "state":
+                first = world.canonical(line)
                 said, shown = [], [start_frame(world, first)]
             else:
                 frame = _story(follower, first, [*said, line])[-1]
@@ -96,20 +94,3 @@ def _converse(console: "Console", follower: "Follower", first: str) -> None:
             views.show_frames(console, world, shown[-1:])
         except InputError as error:
             log.info("error: %s", error)
-
-
-def _lines() -> Iterator[str]:
-    is_terminal = sys.stdin.isatty()
-    with contextlib.suppress(ImportError):
-        import readline  # noqa: F401 (gives `input` a history and line editing)
-    while True:
-        try:
-            # `input` edits lines only while it has the real standard output.
-            with contextlib.redirect_stdout(
-                sys.__stdout__ if sys.__stdout__ and sys.__stdout__.isatty() else sys.stdout
-            ):
-                line = input("? " if is_terminal else "").strip()
-        except (EOFError, KeyboardInterrupt):
-            return
-        if line:
-            yield line

@@ -10,6 +10,7 @@ from rich.text import Text
 from worldstep.data.errors import InputError, printable
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.form import forms
+from worldstep.pipeline.cli.prompt import parsed
 
 if TYPE_CHECKING:
     from worldstep.models.form.tracker import Session, Tracker
@@ -26,33 +27,33 @@ def track(
     """With `asking`, the lines come from a prompt, and may be commands."""
     first = forms.loads(state)
     session, assistant = tracker.session(first), list[str]()
-    earlier: list[tuple[forms.Form, str]] = []
+    earlier: list[tuple[forms.Form, str, list[str]]] = []
     if asking:
         log.info(HELP)
         _show(console, tracker, session, None)
-    for line in lines:
-        command = line.lower().lstrip(":/") if asking else ""
-        before, update = (session.state, session.memory), None
+    for typed in lines:
+        command, line = parsed(typed) if asking else ("say", typed)
+        before, update = (session.state, session.memory, [*assistant]), None
         try:
             if line.lower().startswith(_ASSISTANT):
                 assistant.append(line[len(_ASSISTANT) :].strip())
                 if not asking:
                     console.print(line, style="dim", soft_wrap=True)
                 continue
-            if command in ("quit", "exit"):
+            if command == "quit":
                 return
-            if command in ("help", "?") or (command == "undo" and not earlier):
+            if command == "help" or (command == "undo" and not earlier):
                 log.info("There is nothing to undo." if command == "undo" else HELP)
                 continue
             if command == "undo":
-                session.state, session.memory = earlier.pop()
+                session.state, session.memory, assistant = earlier.pop()
             elif command == "reset":
                 session, earlier, assistant = tracker.session(first), [], []
-            elif line[:1] in ":/" and command.split()[:1] == ["state"]:
-                session.state = tracker.session(forms.loads(line[len(":state") :])).state
+            elif command == "state":
+                session.state = tracker.session(forms.loads(line)).state
                 earlier.append(before)
             else:
-                update, assistant = session.say(line, " ".join(assistant)), []
+                update, assistant = session.say(line, "\n".join(assistant)), []
                 earlier.append(before)
                 if not asking:
                     console.print(f"user: {line}", style="bold", soft_wrap=True)
@@ -79,9 +80,7 @@ def _show(
             row.append(f"  changed, confidence {changes[path]['confidence']:.2f}", "dim")
         elif path in doubts:
             guess, confidence = (doubts[path][key] for key in ("value", "confidence"))
-            row.append(
-                printable(f"  left, as {guess!r} has only confidence {confidence:.2f}"), "yellow"
-            )
+            row.append(printable(f"  withheld {guess!r}, confidence {confidence:.2f}"), "yellow")
         elif path in missing:
             row.append("  missing", "dim")
         console.print(row, soft_wrap=True)

@@ -125,7 +125,7 @@ def _rules(config: RunConfig, target: str | None) -> list[Rule]:
         ("train.weight_decay", train.optimizer != "muon", "only the muon optimizer uses it"),
         ("train.beta_2", train.optimizer == "adafactor", "adafactor does not use it"),
         ("train.decay_steps", train.decay == 1, "train.decay is 1"),
-        ("train.patience", ((train.patience or -1) + 1) * train.validate_every >= train.steps,
+        ("train.patience", 0 < train.steps <= ((train.patience or -1) + 1) * train.validate_every,
             "training ends before it could stop early; see train.validate_every"),
 
         ("contrast.*", not config.contrastive, "contrastive is false"),

@@ -39,7 +39,7 @@ export class FormView {
 
   static summary({ asked, changes, withheld }) {
     if (asked.speaker === "assistant") return "The form changes when the user answers.";
-    const doubts = withheld ? ` Not sure enough of ${distinct(withheld).join("; ")}.` : "";
+    const doubts = withheld ? ` Withheld, as unsure or against the schema: ${distinct(withheld).join("; ")}.` : "";
     return (changes.length ? `Changed ${distinct(changes).join("; ")}.` : "Nothing changed.") + doubts;
   }
 

@@ -153,7 +153,7 @@ def test_only_our_half_pushed_versions_are_removed(out):
     assert run_folder.served_versions(out) == {}
 
 
-def test_a_model_is_pushed_once_and_numbered_past_the_users_folders(out, tmp_path, monkeypatch):
+def test_the_newest_is_pushed_once_and_numbered_past_the_users_folders(out, tmp_path, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
     write(f"{out}/serving", {"9999999999/notes.txt": "mine", "1800000001/notes.txt": "mine"})
     first, second = export(tmp_path / "first", "one"), export(tmp_path / "second", "two")
@@ -161,7 +161,7 @@ def test_a_model_is_pushed_once_and_numbered_past_the_users_folders(out, tmp_pat
         (1_800_000_000, False),
         (1_800_000_000, True),
         (1_800_000_002, False),
-        (1_800_000_000, True),
+        (1_800_000_003, False),  # A server would otherwise go on with the second.
     ]
     assert contents(f"{out}/serving/1800000002") == contents(second)
 

@@ -12,7 +12,7 @@ from served import downloaded, page_in, serving
 
 from worldstep.data.records.tfrecord import serialize
 
-HOSTILE = '<img src=x onerror="window.struck=1">'
+HOSTILE = "<img src=x>"
 SAID = [
     ("system", "Take orders."),
     ("assistant", "Fine."),
@@ -75,7 +75,7 @@ def test_messages_may_be_split_between_requests_anywhere(url):
         changes += answer["changes"]
     assert answer | {"changes": changes} == whole
     waiting = track(url, [{"role": "assistant", "content": "Fine."}], whole).json()
-    assert (waiting["state"], waiting["changes"]) == (ORDER, [])
+    assert waiting | {"memory": ""} == whole | {"changes": [], "memory": ""}
 
 
 def test_the_callers_edits_and_own_keys_are_kept(url):
@@ -210,13 +210,15 @@ def test_a_form_is_corrected_undone_linked_and_downloaded(page, tmp_path):
         {"cups": 8, "iced": True, "customer": {"name": HOSTILE}},
     ]
     assert episode["tags"]["labels"] == "model, corrected"
-    assert page.evaluate("['struck' in window, document.images.length]") == [False, 0]
+    assert page.evaluate("document.images.length") == 0
 
 
-def test_a_runs_own_example_is_offered_and_a_form_can_be_pasted(page):
-    (example := page.locator("#examples button").first).click()
-    expect(example).to_be_hidden()
-    expect(page.locator("#chat .user")).to_have_count(1)
+def test_no_conversation_of_the_runs_data_is_shown(url):
+    start = requests.post(f"{url}/playground/form/start", json={}).json()
+    assert (start["state"], start["examples"]) == ({}, [])
+
+
+def test_a_form_can_be_pasted(page):
     page.click("summary")
     page.fill("#pasted", "large")
     page.click("#paste button")

@@ -12,7 +12,7 @@ from worldstep.models.saved.card import ModelCard
 from worldstep.models.saved.shipped import shipped_models
 
 START = "1:_ 2:g 3:ppp 4:oo 5:r 6:_ 7:yy"
-HOSTILE = '<img src=x onerror="window.struck=1">'
+HOSTILE = "<img src=x>"
 
 pytestmark = pytest.mark.slow
 
@@ -95,7 +95,7 @@ def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, 
     expect(state).to_have_text(fixed)
     episode = downloaded(page, tmp_path)
     assert (episode.actions, episode.states[-1]) == ([["pour 2 7", "mix 7"], ["pour 5 1"]], fixed)
-    assert not page.evaluate("'struck' in window")
+    assert page.evaluate("document.images.length") == 0
 
 
 def test_a_refusal_gives_its_reason_and_a_forced_turn_stays_done(url, page):
@@ -260,7 +260,8 @@ def test_the_api_page_needs_no_network(url, page):
 def test_a_users_own_world(lamps, page):
     with serving(lamps[0] / "runs/lamps") as server:
         page.goto(server.url)
-        expect(page.locator("#examples button").first).to_contain_text("flip the")
+        expect(page.locator("#picture")).to_contain_text("1:")
+        expect(page.locator("#examples button")).to_have_count(0)  # Its data may be private.
         page.click("summary")
         page.fill("#pasted", "1:off 2:off 3:off")
         page.click("#paste button")
@@ -278,4 +279,4 @@ def test_states_that_are_only_text(tmp_path, page):
         say(page, "add a fig")
         fix(page, 0, "#fix-state", f"figs: {HOSTILE}")
         expect(page.locator("#picture")).to_have_text(f"figs: {HOSTILE}")
-        assert not page.evaluate("'struck' in window")
+        assert page.evaluate("document.images.length") == 0

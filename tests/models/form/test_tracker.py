@@ -142,8 +142,9 @@ print(json.dumps({{k.decode(): v.decode() for k, v in zip(fields, last["form"][0
 
 
 def test_follow_shows_the_form_after_each_turn(tracker_export):
-    said = "assistant: How many?", "7 cups", "make it large"
-    result = cli("follow", tracker_export, *said, "--state", '{"iced": true}')
-    last = result.stdout.split("user: ")[-1].split()
-    assert last[3:7] == ["size", '"large"', "changed,", "confidence"]
-    assert last[8:12] == ["cups", "7", "iced", "true"]
+    """Undoing an answer leaves its question standing."""
+    typed = "assistant: How many?\n7 cups\nassistant: Fine. Shall it be large?\nwith ice\nundo\nyes"
+    result = cli("follow", tracker_export, "--state", '{"iced": false}', typed=typed)
+    last = result.stdout.strip().split("\n\n")[-1].split()
+    assert last[:4] == ["size", '"large"', "changed,", "confidence"]
+    assert last[5:9] == ["cups", "7", "iced", "false"]

@@ -55,6 +55,7 @@ def data(tmp_path):
         ("gscan", "train.beta_2=0.9", "train.optimizer=adafactor", "train.optimizer=muon"),
         ("gscan", "train.decay_steps=5", "", "train.decay=0.5"),
         ("gscan", "train.patience=1", "", "train.validate_every=499"),
+        ("form", "train.patience=1", "train.steps=500", ""),
         ("scene-t5", "model.random_weights=true", "", "model.pretrained=mine"),
         ("scene-t5", "model.max_input_tokens=9", "", "model.pretrained=mine"),
         ("scene-t5", "model.min_word_count=1", "model.pretrained=mine", ""),

@@ -59,3 +59,17 @@ def test_the_head_compiles_under_xla_on_two_replicas(tmp_path, small):
     metrics = worldstep.run("form", data=data, settings=settings, steps=3, out=tmp_path, tfx=False)
     assert metrics["serving"]["score"] == metrics["splits"]["dev"]["acc_all"] == 100
     assert list(json.loads((tmp_path / "schema.json").read_text())["properties"]) == ["size"]
+
+
+def test_no_ones_own_value_is_exported_and_an_inferred_schema_binds_no_caller(tmp_path, small):
+    guests = enumerate(["Quillon", "Marisol", "Thaddeus", "Ondine"])
+    train = [
+        {"instructions": [f"{name}, room {room}"], "states": [{"name": name, "room": room}]}
+        for room, name in guests
+    ]
+    data = {"train": train[:3], "dev": train[3:]}
+    worldstep.run("form", data=data, settings=small, steps=2, out=tmp_path, tfx=False)
+    stored = b"".join(x.read_bytes() for x in (tmp_path / "model").rglob("*") if x.is_file())
+    assert b"marisol" not in stored.lower()
+    session = worldstep.load(tmp_path).session({"room": "the attic"})
+    assert session.say("hello").state["room"] == "the attic"
