@@ -11,10 +11,15 @@ from worldstep.data.formats.fields import Reading, keyword, optional, required, 
 from worldstep.data.worlds.registry import FORM
 
 USER, ASSISTANT = "user", "assistant"
-ROLES = dict.fromkeys((USER, "usr", "human", "customer", "client", "caller"), USER) | dict.fromkeys(
-    (ASSISTANT, "agent", "ai", "bot", "chatbot", "model", "gpt", "operator"), ASSISTANT
-)
-_ID_KEYS = ("id", "conversation_id", "dialogue_id", "chat_id", "session_id", "thread_id")
+_NAMES = {
+    USER: ("usr", "human", "customer", "client", "caller", "end user", "visitor"),
+    ASSISTANT: ("agent", "ai", "bot", "chatbot", "model", "gpt", "operator", "support"),
+}
+ROLES = {name: role for role, names in _NAMES.items() for name in (role, *names)}
+_OWNERS = ("conversation", "dialogue", "chat", "session", "thread", "ticket")
+_ID_KEYS = ("id", *(f"{owner}_id" for owner in _OWNERS))
+_SHAREGPT_KEYS = {"from": "role", "value": "content"}
+_TEXT_TYPES = (None, "text", "input_text", "output_text")  # Reasoning may have `text` too.
 
 
 class Message(NamedTuple):
@@ -48,6 +53,16 @@ def parse_chat(fields: dict[str, Any], reading: Reading) -> Episode:
         tags=optional(fields, "tags", dict),
         unread=unread,
     )
+
+
+def parse_sharegpt(fields: dict[str, Any], reading: Reading) -> Episode:
+    """ShareGPT's layout differs only in the names of its keys."""
+    messages = [
+        {_SHAREGPT_KEYS.get(key, key): v for key, v in typed(each, dict, "a message").items()}
+        for each in required(fields, "conversations", list)
+    ]
+    others = {key: value for key, value in fields.items() if key != "conversations"}
+    return parse_chat(others | {"messages": messages}, reading)
 
 
 def turns_of(messages: Iterable[Message], reading: Reading) -> Turns:
@@ -88,9 +103,18 @@ def read_message(value: Any, reading: Reading) -> Message | None:
         return None
     if role == USER and "content" not in fields:
         raise InputError(f"a user's message needs 'content'; this has {excerpt([*fields])}")
+    content = fields.get("content")
+    if isinstance(content, list) and content and all(map(_is_tool_result, content)):
+        reading.unused.add("messages that hold only a tool's result")
+        return None
     used = {"role", "content", "state"} if role == USER else {"role", "content"}
     reading.uses(fields, used, "messages[].")
-    return Message(role, _text(fields.get("content"), reading), fields.get("state"))
+    return Message(role, _text(content, reading), fields.get("state"))
+
+
+def _is_tool_result(part: Any) -> bool:
+    """Anthropic and Bedrock put one in a message of the user, who has said nothing."""
+    return isinstance(part, dict) and (part.get("type") == "tool_result" or "toolResult" in part)
 
 
 def _text(content: Any, reading: Reading) -> str:
@@ -101,8 +125,10 @@ def _text(content: Any, reading: Reading) -> str:
     for part in content:
         if isinstance(part, str):
             texts.append(part)
-        elif typed(part, dict, "a part of 'content'").get("text") is not None:
+            continue
+        kind = typed(part, dict, "a part of 'content'").get("type")
+        if kind in _TEXT_TYPES and part.get("text") is not None:
             texts.append(required(part, "text", str))
         else:
-            reading.unused.add(f"content of the type {excerpt(part.get('type'))}")
+            reading.unused.add(f"content of the type {excerpt(kind)}")
     return "\n".join(filter(None, texts))

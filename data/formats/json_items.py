@@ -35,10 +35,10 @@ def holds_splits(file: TextFile) -> bool:
 
 
 def json_items(file: TextFile) -> Iterator[Item]:
-    start = file.head.lstrip()
+    first_line = file.head.lstrip().partition("\n")[0].strip()
     if holds_splits(file):
         yield from _Window(file).splits()
-    elif start.startswith("[") or start.partition("\n")[0].strip() == "{":
+    elif first_line.startswith("[") or first_line.endswith(("{", "[", ",")):
         yield from _Window(file).documents()
     else:
         for number, line in file.lines():
@@ -74,7 +74,7 @@ class _Window:
 
     def __init__(self, file: TextFile) -> None:
         self._file = file
-        self._decoder = json.JSONDecoder()
+        self._decoder = json.JSONDecoder(parse_constant=lambda _: None)  # NaN, as in a line
         self._text = ""
         self._at = 0
         self._line = 1

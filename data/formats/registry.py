@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from worldstep.data.episode import Episode
 from worldstep.data.errors import InputError, excerpt
 from worldstep.data.formats import episodes, gscan, scone_tsv, turn_table
-from worldstep.data.formats.chat_log import parse_chat
+from worldstep.data.formats.chat_log import parse_chat, parse_sharegpt
 from worldstep.data.formats.fields import Reading, typed
 from worldstep.data.formats.known_layouts import pandas_orientation
 from worldstep.data.formats.scone_json import parse_sequence
@@ -57,6 +57,7 @@ JSON_FORMATS = (
     JsonFormat({"instructions"}, episodes.parse_episode),
     JsonFormat({"dialogue"}, parse_woz, _WOZ),
     JsonFormat({"turns"}, parse_sgd, _SGD),
+    JsonFormat({"conversations"}, parse_sharegpt, _CHAT),
     JsonFormat({"state"}, episodes.parse_episode),
 )
 TABLE_FORMATS = (

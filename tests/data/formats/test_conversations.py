@@ -80,6 +80,40 @@ SAVED_AS = {
         },
         {"conversation_id": "c2", "messages": [user('"Sri Lankan" food', state=LANKAN)]},
     ),
+    "tool results in the user's messages": lines(
+        {
+            "ticket_id": "c1",
+            "messages": [
+                user("Thai,  please", state=THAI),
+                assistant([{"type": "reasoning", "text": "Hmm."}, {"type": "tool_use"}]),
+                user([{"type": "tool_result", "content": "[]"}]),
+                assistant([{"type": "text", "text": "Where?"}]),
+                user([{"type": "tool_result", "content": "[]"}, {"type": "text", "text": "north"}]),
+                assistant([{"toolUse": {}}]),
+                user([{"toolResult": {}}]),
+            ],
+            "final_state": NORTH,
+        },
+        {"ticket_id": "c2", "messages": [user('"Sri Lankan" food', state=LANKAN)]},
+    ),
+    "sharegpt": lines(
+        {
+            "id": "c1",
+            "conversations": [
+                {"from": "human", "value": "Thai,  please", "state": THAI},
+                {"from": "gpt", "value": "Where?"},
+                {"from": "human", "value": "north"},
+            ],
+            "final_state": NORTH,
+        },
+        {"id": "c2", "conversations": [user('"Sri Lankan" food', state=LANKAN)]},
+    ),
+    "objects over several lines": "\n".join(
+        json.dumps(episode.to_json()).replace('"form", ', '"form",\n ') for episode in EPISODES
+    ),
+    "a list with NaN": json.dumps([e.to_json() for e in EPISODES]).replace(
+        '{"food"', '{"guests": NaN, "food"'
+    ),
     "woz": json.dumps(
         [
             {
