@@ -6,16 +6,21 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import groupby, pairwise
+from decimal import Decimal
+from itertools import groupby
 from typing import NamedTuple
 
 import orjson
+from dateutil import parser  # type: ignore[import-untyped]
 
 from worldstep.data.errors import excerpt, located
 from worldstep.data.formats.text import TextFile
-from worldstep.data.formats.turn_columns import TurnColumns
+from worldstep.data.formats.turn_columns import TURN_NUMBER, TurnColumns
 
-_NUMBER = re.compile(r"(?:[a-z]+[-_ ]?)?(-?\d+(?:\.\d+)?(?:e\+\d+)?)", re.I)  # 3, 3.0, turn_3
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")  # a long id, as Excel saves it
+_NO_DATE = re.compile(r"|null|nan|\d+:[\d:.]+ ?([ap]m)?", re.I)
+_YEAR_FIRST = re.compile(r"\d{4}")
+_AS_ISO = "write times as 2024-03-15 10:00:00, or number the turns in a column `turn`"
 _BY_CONVERSATION = "SELECT min(line) OVER (PARTITION BY name), line, cells FROM rows ORDER BY 1, 2"
 
 
@@ -52,6 +57,9 @@ class RowGroups:
                 name = row.cells[columns.id] = row.cells[columns.id] or name
                 if not name:
                     raise located(self._file.at(row.line), "the row has no conversation's id")
+                if _ROUNDED.fullmatch(name):
+                    cause = f"a spreadsheet has rounded the id to {name}; save the ids as text"
+                    raise located(self._file.at(row.line), cause)
             elif previous is None or self._starts_anew(previous, row):
                 name = str(row.line)
             previous = row
@@ -79,25 +87,59 @@ class RowGroups:
         return list(parts.values())
 
     def _ordered(self, rows: list[Row]) -> list[Row]:
-        if self._columns.turn is None:
-            with contextlib.suppress(ValueError):  # Other times, such as 1/2/24, are ambiguous.
-                return sorted(rows, key=lambda row: _seconds(row.cell(self._columns.time)))
-            return rows
-        rows = sorted(rows, key=self._turn)
-        for one, other in pairwise(rows) if self._columns.role is None else ():
-            if self._turn(one) == self._turn(other):
-                turn = excerpt(other.cell(self._columns.turn))
-                cause = f"this conversation already has a turn {turn}, on line {one.line}"
-                raise located(self._file.at(other.line), cause)
-        return rows
+        return self._by_time(rows) if self._columns.turn is None else self._by_turn(rows)
 
-    def _turn(self, row: Row) -> float:
-        if not (number := _NUMBER.fullmatch(cell := row.cell(self._columns.turn))):
+    def _by_turn(self, rows: list[Row]) -> list[Row]:
+        """A speaker's messages may share a turn only if they stand together."""
+        lines: dict[tuple[Decimal, str], int] = {}
+        role = self._columns.role
+        for turn, group in groupby(rows, self._turn):
+            together = list(group)
+            for row in together:
+                first = lines.setdefault((turn, row.cell(role)), row.line)
+                if first < (row.line if role is None else together[0].line):
+                    shown = excerpt(row.cell(self._columns.turn))
+                    cause = f"this conversation already has a turn {shown}, on line {first}"
+                    raise located(self._file.at(row.line), cause)
+        return sorted(rows, key=self._turn)
+
+    def _turn(self, row: Row) -> Decimal:
+        """A float would round a long message id."""
+        if not (number := TURN_NUMBER.fullmatch(cell := row.cell(self._columns.turn))):
             raise located(self._file.at(row.line), f"the turn's number is {excerpt(cell)}")
-        return float(number[1])
+        return Decimal(number[1])
+
+    def _by_time(self, rows: list[Row]) -> list[Row]:
+        """1/2/24 is two dates. If they give two orders, only the file's own is trusted."""
+        if len(rows) == 1 or any(_NO_DATE.fullmatch(row.cell(self._columns.time)) for row in rows):
+            return rows
+        if (month_first := self._sorted(rows, day_first=False)) == rows:
+            return rows
+        if (day_first := self._sorted(rows, day_first=True)) in (rows, month_first):
+            return day_first
+        cause = "the order of this conversation's rows depends on whether its dates have the day"
+        raise located(self._file.at(rows[0].line), f"{cause} or the month first; {_AS_ISO}")
+
+    def _sorted(self, rows: list[Row], day_first: bool) -> list[Row]:
+        times = {row.line: self._seconds(row, day_first) for row in rows}
+        written = list(times.values())
+        if written[0] > written[-1] and written == sorted(written, reverse=True):
+            return rows[::-1]  # The newest is first, also among rows of the same minute.
+        return sorted(rows, key=lambda row: times[row.line])
+
+    def _seconds(self, row: Row, day_first: bool) -> float:
+        time = row.cell(self._columns.time)
+        with contextlib.suppress(ValueError):
+            return float(time.replace(",", "."))
+        try:
+            day_first = day_first and not _YEAR_FIRST.match(time)
+            found: datetime = parser.parse(time, dayfirst=day_first, tzinfos=_offset)
+            return found.timestamp()
+        except (ValueError, ArithmeticError):
+            cause = f"the time is {excerpt(time)}; {_AS_ISO}"
+            raise located(self._file.at(row.line), cause) from None
 
 
-def _seconds(time: str) -> float:
-    if _NUMBER.fullmatch(time):
-        return float(time)
-    return datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp()
+def _offset(name: str | None, seconds: int | None) -> int:
+    """Only the order matters, so a time without an offset may as well be in UTC."""
+    return seconds or 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from worldstep.data.errors import InputError, located
+from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import is_too_deep, literal
 from worldstep.data.formats.text import TextFile
 from worldstep.data.utils.limits import TOO_DEEP
@@ -35,6 +35,8 @@ def find_header(file: TextFile, fits: Callable[[list[str]], bool]) -> Header | N
     lines = enumerate(file.head.split("\n"), start=1)
     written = ((number, line) for number, line in lines if line.strip('\t,;|" '))
     for number, line in islice(written, MAX_HEADING_ROWS + 1):
+        if line.startswith('{"'):  # JSON, below a comment or a code fence
+            return None
         delimiter = _delimiter_of(line)
         if fits(names := [cell.strip() for cell in _cells_as_typed(line, delimiter)]):
             while names and not names[-1]:
@@ -49,6 +51,8 @@ def rows_below(file: TextFile, header: Header) -> Iterator[tuple[int, list[str]]
     for number, cells in table_rows(file, header.delimiter):
         if number < header.line:
             log.warning("%s: skipped as a title or a header.", file.at(number))
+        elif number == header.line and any("\n" in cell for cell in cells):
+            raise located(file.at(number), "a column's name has a line break; put it on one line")
         elif any(cells[width:]):
             raise located(file.at(number), "the row has more cells than the header")
         elif cells[:width] != header.names:  # Files that were joined repeat it.
@@ -82,6 +86,8 @@ def table_objects(
     if (header := header or find_header(file, bool)) is None:
         return
     names = [name.lower() for name in header.names]
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise located(file.at(header.line), f"two columns are named {excerpt(repeated[0])}")
     for number, cells in rows_below(file, header):
         named = zip(names, cells, strict=True)
         try:

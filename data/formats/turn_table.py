@@ -15,14 +15,23 @@ from worldstep.data.formats.row_groups import Row, RowGroups
 from worldstep.data.formats.scone_columns import has_scone_states, is_scone_header
 from worldstep.data.formats.tables import Header, cell_value, plain_name, rows_below
 from worldstep.data.formats.text import TextFile
-from worldstep.data.formats.turn_columns import EXAMPLE, TurnColumns, has_words, turn_columns
+from worldstep.data.formats.turn_columns import (
+    EXAMPLE,
+    TURN_NUMBER,
+    Contents,
+    TurnColumns,
+    has_words,
+    turn_columns,
+)
 from worldstep.data.utils.progress import log
 from worldstep.data.worlds.form import forms
 from worldstep.data.worlds.registry import TEXT
 
 _ROWS_SAMPLED = 200
+_BLANK = UNSET | {NO_STATE}
 _WHOLE_STATE = re.compile(r"\{|[^:]*[^\W\d][^:]*:")
 _WHOLE_FLOAT = re.compile(r"-?\d{1,15}\.0")
+_NO_WORDS = ("NULL", "NaN", "nan")  # an empty cell, from a database or from pandas
 _SYSTEM = ("system", "sys", "wizard")  # the assistant, in tables that have no other name for it
 
 
@@ -50,18 +59,19 @@ def conversation_objects(
 
 
 def _columns(names: list[str], sample: list[Row]) -> TurnColumns:
-    cells = [{row.cells[at] for row in sample} - {NO_STATE, *UNSET} for at in range(len(names))]
-    roles = {at for at, found in enumerate(cells) if USER in map(_role, found)}
-    states = {at for at, found in enumerate(cells) if any(map(_WHOLE_STATE.match, found))}
-    columns = turn_columns(names, roles, states)
-    if any(plain_name(name) in ("role", "speaker", "sender") for name in columns.fields) and (
-        plain_name(names[columns.words]) in ("text", "content", "message", "utterance")
-    ):
-        raise InputError("no message's role is `user`")
-    if columns.id is not None and columns.turn is not None and names[columns.id].lower() == "id":
-        turns = [row.cell(columns.turn) for row in sample]
-        if len(cells[columns.id]) == len(sample) and turns[:2] in (["0", "1"], ["1", "2"]):
-            return columns._replace(id=None, unused=[*columns.unused, "id"])  # It numbers the rows.
+    cells = [{row.cells[at] for row in sample} - _BLANK for at in range(len(names))]
+    contents = Contents(
+        roles={at for at, found in enumerate(cells) if USER in map(_role, found)},
+        states={at for at, found in enumerate(cells) if any(map(_WHOLE_STATE.match, found))},
+        words={at for at, found in enumerate(cells) if not all(map(TURN_NUMBER.fullmatch, found))},
+    )
+    columns = turn_columns(names, contents)
+    if columns.id is not None and names[columns.id].lower() == "id":
+        turns = [row.cell(columns.turn) for row in sample[:2]]
+        has_replies = any(_role(row.cell(columns.role)) == ASSISTANT for row in sample)
+        has_turns = has_replies or turns in (["0", "1"], ["1", "2"])
+        if has_turns and len(cells[columns.id]) == len(sample):  # It numbers the rows.
+            columns = turn_columns(names, contents, ignored=columns.id)
     if columns.id is None and columns.turn is None and columns.before is None:
         raise InputError("no column says which conversation a row belongs to")
     return columns
@@ -79,19 +89,24 @@ class _Table:
         reading: Reading,
     ) -> None:
         self._file, self._columns, self._reading = file, columns, reading
-        self._names = header.names
         self._paths = {column: _path(name) for name, column in columns.fields.items()}
         # pandas writes 2 as 2.0 throughout a column that has gaps.
         self._floats = set(columns.fields.values())
-        roles, opens, closes = set(), False, False
+        roles, labelled, opens, closes = set(), set(), False, False
         for rows in groups:
-            opens |= bool(rows[0].cell(columns.assistant))
-            closes |= bool(rows[-1].cell(columns.assistant))
+            opens |= bool(self._said(rows[0]))
+            closes |= bool(self._said(rows[-1]))
             for row in rows:
-                roles.add(row.cell(columns.role))
+                roles.add(role := row.cell(columns.role))
                 self._floats -= {c for c in self._floats if not _may_be_float(row.cells[c])}
+                if role not in labelled and any(row.cells[c] not in _BLANK for c in self._paths):
+                    labelled.add(role)
         named = ASSISTANT in map(_role, roles)
         self._roles = ROLES if named else ROLES | dict.fromkeys(_SYSTEM, ASSISTANT)
+        labellers = {self._roles.get(keyword(role)) for role in labelled}
+        if reading.labels and ASSISTANT in labellers and USER not in labellers:
+            cause = f"only the assistant's rows fill in {excerpt([*columns.fields])}"
+            raise located(file.at(header.line), f"{cause}; put each form in the user's row")
         # If no first row has the assistant's words, they come before the user's. If no last row
         # has, they are replies. Otherwise a row is read from left to right.
         self._replies = False
@@ -118,14 +133,15 @@ class _Table:
             turns.states[-1] = self._whole(finals[-1], rows[-1])
         elif finals:
             fields["final_state"] = self._whole(finals[-1], rows[-1])
-        if self._reading.keep_unread and (unused := columns.unused):
-            at = {name: self._names.index(name) for name in unused}
-            fields["original_columns"] = {name: [r.cells[at[name]] for r in rows] for name in at}
+        if self._reading.keep_unread and columns.unused:
+            fields["original_columns"] = {
+                name: [row.cells[column] for row in rows] for name, column in columns.unused.items()
+            }
         return fields | {"split": max(row.cell(columns.split) for row in rows)}
 
     def _turns(self, rows: list[Row]) -> Turns:
         columns = self._columns
-        said = [row.cell(columns.assistant) for row in rows]
+        said = list(map(self._said, rows))
         if self._replies and said[-1]:
             self._reading.unused.add("the assistant's words after the last turn")
         states = list(map(self._state, rows))
@@ -141,18 +157,22 @@ class _Table:
     def _messages(self, rows: list[Row]) -> Turns:
         messages, held = [], None
         for row in rows:
-            name, state = keyword(row.cell(self._columns.role)), self._state(row)
-            if not name:
+            if not (name := keyword(row.cell(self._columns.role))):
                 raise located(self._file.at(row.line), "the message has no role")
             if (role := self._roles.get(name)) is None:
                 self._reading.unused.add(f"messages of the role {excerpt(name)}")
                 continue
+            state = self._state(row)
             if role == USER:
                 held = state
             elif state and state != held:
                 self._reading.unused.add("the fields in the assistant's rows")
             messages.append(Message(role, row.cell(self._columns.words), state))
         return turns_of(messages, self._reading)
+
+    def _said(self, row: Row) -> str:
+        cell = row.cell(self._columns.assistant)
+        return "" if cell in _NO_WORDS else cell
 
     def _state(self, row: Row) -> Any:
         """Returns the state after a row, or None if it is not known."""
@@ -162,6 +182,9 @@ class _Table:
         cells = {column: row.cells[column] for column in self._paths}
         if set(cells.values()) <= {NO_STATE}:
             return None
+        if NO_STATE in cells.values():
+            cause = f"`{NO_STATE}` marks a turn without a label; put it in every field, or in none"
+            raise located(self._file.at(row.line), cause)
         try:
             values = {
                 self._paths[column]: float(cell) if column in self._floats else cell_value(cell)
@@ -194,7 +217,7 @@ def _is_reply(name: str, by_default: bool) -> bool:
 
 
 def _may_be_float(cell: str) -> bool:
-    return cell in UNSET or cell == NO_STATE or _WHOLE_FLOAT.fullmatch(cell) is not None
+    return cell in _BLANK or _WHOLE_FLOAT.fullmatch(cell) is not None
 
 
 def _path(name: str) -> str:

@@ -148,6 +148,19 @@ SAVED_AS = {
         "c1\t2024-01-01T10:00:05Z\tSYSTEM\tWhere?\t\t\n"
         'c2\t2024-01-01T09:00:00Z\tUSER\t"Sri Lankan" food\tSri Lankan\t\n'
     ),
+    "a help desk": (
+        "\ufeffID;Ticket ID;Created At;Author;Author Type;Body;food;area\r\n"
+        "903;c1;15.03.2024 10:02;Ann;End-user;north;thai;north\r\n"
+        "902;c1;15.03.2024 10:02;Bob;Support;Where?;;\r\n"
+        "901;c1;15.03.2024 9:58;Ann;End-user;Thai,  please;thai;\r\n"
+        '904;c2;16.03.2024 9:00;Cy;End-user;"""Sri Lankan"" food";Sri Lankan;\r\n'
+    ),
+    "a database": (
+        "session_id,conversation_id,message_id,turn,user,assistant,food,area\n"
+        's,c1,9,0,"Thai,  please",NULL,thai,NULL\n'
+        "s,c1,3,1,north,Where?,thai,north\n"
+        's,c2,5,0,"""Sri Lankan"" food",NULL,Sri Lankan,NULL\n'
+    ),
     "the form in one column": (
         "dialogue_id\tturn\tsystem\tuser\tbelief_state\n"
         f"c1\t1\t\tThai,  please\t{json.dumps(THAI)}\n"
@@ -282,6 +295,38 @@ def test_without_a_conversations_id_the_turns_start_again(save, header):
     assert [len(episode.instructions) for episode in episodes] == [2, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("column", "first", "second"),
+    [
+        ("timestamp", "1/2/2024 9:58 AM", "1/2/2024 1:05 PM"),
+        ("timestamp", "31/01/2024 23:59", "13/02/2024 00:01"),
+        ("timestamp", "2024/01/02 10:00", "2024/02/01 09:00"),
+        ("timestamp", "9 Mar 2024 10:00", "1 Apr 2024 09:00"),
+        ("timestamp", "2024-01-02T10:00:00.12Z", "2024-01-02T10:00:00.1234567Z"),
+        ("timestamp", "2024-01-02 10:00:00+02", "2024-01-02 09:00:00 UTC"),
+        ("timestamp", "45366,5", "45366,75"),
+        ("message_id;timestamp", "f-1c;2024-01-01", "a-9b;2024-01-02"),
+        ("message_id", "1234567890123456789", "1234567890123456790"),
+    ],
+)
+def test_rows_are_put_in_order(save, column, first, second):
+    header, *rows = f"chat_id;user;{column}", f"c;one;{first}", f"c;two;{second}"
+    for written in (rows, rows[::-1]):
+        assert read(save("\n".join([header, *written])))[0].instructions == ["one", "two"]
+
+
+@pytest.mark.parametrize("times", [("23:59", "00:01"), ("2/1/24", "1/2/24"), ("2024-01-02", "")])
+def test_times_that_do_not_contradict_the_file_leave_its_order(save, times):
+    (episode,) = read(save("chat_id,user,timestamp\nc,one,{}\nc,two,{}\n".format(*times)))
+    assert episode.instructions == ["one", "two"]
+
+
+def test_after_the_words_a_ticket_or_an_author_is_a_field(save):
+    path = save("turn,text,,ticket_id,author\n0,hi,note,7,Austen\n")
+    assert read(path)[0].to_json()["states"] == [{"ticket_id": "7", "author": "Austen"}]
+    assert inspect(path)["unused"] == ["column 3"]
+
+
 HEADER = "dialogue_id,turn,user,food\n"
 REFUSED = [
     (lines({"text": "hi"}), "line 1: an example needs 'messages'.* A valid line: "),
@@ -295,6 +340,16 @@ REFUSED = [
     (lines({"dialogue": [{"belief_state": []}]}), "'transcript' is missing"),
     ("user,food\nhi,thai\n", "line 1: no column says which conversation.* A valid table"),
     ("id,speaker,text\n1,Ann,hi\n", "no message's role is `user`"),
+    ("id,author,text\n1,Ann,hi\n", "no message's role is `user` in 'author'"),
+    ("id,direction,body,role\n1,inbound,hi,x\n", "no message's role is `user` in 'direction'"),
+    ("id,role,text\n1,user,hi\n2,agent,yes?\n", "no column says which conversation"),
+    ("id,role,text,a\n1,user,hi,\n1,agent,ok,x\n", "line 1: only the assistant's rows fill in"),
+    ("id,turn,role,text\n1,0,user,a\n1,1,bot,b\n1,0,user,c\n", "line 4: .*turn '0', on line 2"),
+    ("id,user,timestamp\n1,a,1/3/24\n1,b,2/1/24\n1,c,1/2/24\n", "line 2: .*day or the month first"),
+    ("id,user,timestamp\n1,a,1/3/24\n1,b,####\n", "line 3: the time is '####'"),
+    ("id,user\n1.23457E+17,a\n", "line 2: a spreadsheet has rounded the id"),
+    ("id,user,a,b\n1,hi,?,\n", "line 2: .*put it in every field, or in none"),
+    ('id,user,"party\nsize"\n1,hi,2\n', "line 1: a column's name has a line break"),
     ("id,user,text\n1,Ann,hi\n", "'user' and 'text' may each hold"),
     ("id,user,food,food\n1,hi,a,b\n", "two columns are named 'food'"),
     (HEADER + "c,0,a,x\nd,0,a,x\nc,0,b,y\n", "line 4: .*already has a turn '0', on line 2"),
