@@ -4,22 +4,32 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from worldstep.data.episode import Episode
+from worldstep.data.episode import FORM_WORLD, Episode
 from worldstep.data.worlds.form import forms
+from worldstep.data.worlds.form.fields import spells
 from worldstep.data.worlds.form.world import written
 
 CONFUSIONS_KEPT = 3  # for each field
 
 
 def respelled(episode: Episode, turn: int, guess: str) -> str:
-    """Writes each value that is one of the turn's listed spellings as its gold is written."""
-    if not (episode.spellings and (listed := episode.spellings[turn])):
+    """Writes each value that is only another spelling of its gold as the gold is written."""
+    if episode.world != FORM_WORLD:
         return guess
+    listed = episode.spellings[turn] if episode.spellings else {}
     values, golds = _values(guess), _values(episode.states[turn])
-    for path in listed.keys() & values.keys() & golds.keys():
-        if forms.normalised(values[path]) in map(forms.normalised, listed[path]):
-            values[path] = golds[path]
-    return forms.dumps(forms.unflatten(values))
+    alike = {
+        path: golds[path]
+        for path in values.keys() & golds.keys()
+        if _is_spelling(values[path], golds[path], listed.get(path, ()))
+    }
+    return forms.dumps(forms.unflatten(values | alike)) if alike else guess
+
+
+def _is_spelling(value: Any, gold: Any, listed: Sequence[str]) -> bool:
+    if spells(value, gold) or spells(gold, value):
+        return True
+    return bool(listed) and forms.normalised(value) in map(forms.normalised, listed)
 
 
 def differing(guess: str | None, gold: str | None) -> Iterator[tuple[str, Any, Any, bool]]:

@@ -134,6 +134,6 @@ class Matcher:
 
     def _names_the_split(self) -> bool:
         """Returns whether the lines or the file's name do. Predictions in memory are trusted."""
-        if not self._file.entries[0].origin or self._split in self._named_splits:
+        if self._file.in_memory or self._split in self._named_splits:
             return True
         return self._split in re.split(r"[^a-z0-9_]", os.path.basename(self._file.path).lower())

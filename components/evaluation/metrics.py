@@ -13,9 +13,8 @@ from worldstep.components.evaluation.near_misses import near_miss
 from worldstep.components.evaluation.slices import Slices, label, span
 from worldstep.components.evaluation.statistics import credit, metric_names
 from worldstep.data.episode import SYNTHETIC, Episode, Prediction
-from worldstep.data.errors import InputError, excerpt, located
+from worldstep.data.errors import excerpt, located
 from worldstep.data.predictions.answers import Unread
-from worldstep.data.predictions.reader import Entry, PredictionFile
 from worldstep.data.worlds.base import BaseWorld, World
 from worldstep.data.worlds.codecs.linearized import from_sentences
 from worldstep.data.worlds.form.world import FormWorld
@@ -29,34 +28,6 @@ _FAULTS = {
     "unparsable": "have an answer that is absent, illegal or does not parse",
     "without_actions": "have states but no actions, which exact match needs",
 }
-
-
-def score(
-    episodes: Iterable[Episode],
-    predictions: Iterable[Prediction],
-    world: str | None = None,
-    *,
-    details: bool = False,
-) -> dict[str, Any]:
-    """Returns one split's metrics, as percentages, and `warnings` about them.
-
-    Args:
-        episodes: The gold episodes.
-        predictions: They are matched to episodes by id. A missing one counts as wrong.
-        world: `module:Class`, for episodes in a world of your own.
-        details: Whether to add the parse rate, credit by slot, intervals, first errors and slices.
-
-    Example:
-        >>> said, states = ["swap them", "drop the first"], ["1:1 2:0", "1:0"]
-        >>> gold = worldstep.Episode("a", "tangrams", "1:0 2:1", said, states)
-        >>> guess = worldstep.Prediction("a", states=["1:1 2:0", "1:1"])
-        >>> worldstep.score([gold], [guess])["acc_by_step"]
-        [100.0, 0.0]
-    """
-    matcher = Matcher(PredictionFile("predictions", list(map(Entry, predictions))))
-    (accumulator,), _ = score_systems(episodes, [matcher], world, details)
-    more = accumulator.partial_metrics() | accumulator.details() if details else {}
-    return accumulator.metrics() | more | {"warnings": [*matcher.doubts(), *accumulator.warnings()]}
 
 
 def score_systems(
@@ -78,8 +49,6 @@ def score_systems(
             counts[judged[first].verdicts, judged[second].verdicts] += 1
     for matcher in systems:
         matcher.finish()
-    if not accumulators:
-        raise InputError("there are no episodes to score")
     names = metric_names(accumulators[0].world)
     tests = {pair: {m: statistics.paired(m, x) for m in names} for pair, x in outcomes.items()}
     return accumulators, tests

@@ -1,7 +1,7 @@
 """Reads one split's episodes, from a file or a dataset's folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, combinations, groupby
 
@@ -66,9 +66,13 @@ def stream(
     assert reading.world is not None
     if not labels or (for_scoring and reading.world.scored_by == "actions"):
         yield from episodes
-        return
+    else:
+        yield from with_implied_states(reading.world, episodes)
+
+
+def with_implied_states(world: BaseWorld, episodes: Iterable[Episode]) -> Iterator[Episode]:
     for has_actions, group in groupby(episodes, _has_actions):
-        yield from with_states(reading.world, group) if has_actions else group  # noqa: B031
+        yield from with_states(world, group) if has_actions else group  # noqa: B031
 
 
 def _has_actions(episode: Episode) -> bool:

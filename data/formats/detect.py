@@ -54,11 +54,14 @@ def stream_splits(
 
 
 def parse_examples(
-    values: Iterable[Any], world: BaseWorld | None = None, unused: set[str] | None = None
+    values: Iterable[Any],
+    world: BaseWorld | None = None,
+    unused: set[str] | None = None,
+    name: str = "data",
 ) -> Iterator[Episode]:
     """Reads episodes or dicts in memory, exactly as if each were a line of a file."""
     reading = Reading(world, labels=True, unused=set() if unused is None else unused)
-    return (episode for _, episode in _parsed(examples_of(values), reading))
+    return (episode for _, episode in _parsed(examples_of(values, name), reading))
 
 
 def is_bundle(path: str) -> bool:

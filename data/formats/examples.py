@@ -1,13 +1,15 @@
 """Finds the examples of files or of a list in memory, and the split that each one names."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from datetime import date
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import orjson
 
 from worldstep.data.datasets.split_names import SPLIT_NAME, split_of_folder, usual_name
-from worldstep.data.episode import Episode
+from worldstep.data.episode import Episode, Prediction
 from worldstep.data.errors import InputError, excerpt, located
 from worldstep.data.formats.fields import Reading
 from worldstep.data.formats.json_items import is_json, json_items
@@ -31,8 +33,20 @@ def examples_in(paths: Sequence[str], reading: Reading) -> Iterator[Example]:
     return _marked(_in_files(paths, reading), f"{paths[0]}: the file holds no episodes")
 
 
-def examples_of(values: Iterable[Any]) -> Iterator[Example]:
-    return _marked(_in_memory(values), "the data holds no episodes")
+def examples_of(values: Iterable[Any], name: str) -> Iterator[Example]:
+    examples = (Example(value, origin) for origin, value in as_json_values(values, name))
+    return _marked(examples, "the data holds no episodes")
+
+
+def as_json_values(values: Iterable[Any], name: str) -> Iterator[tuple[str, Any]]:
+    """Yields each value's place in the list `name`, and the value as a file would hold it."""
+    for index, value in enumerate(values):
+        origin = f"{name}[{index}]"
+        try:
+            fields = value.to_json() if isinstance(value, Episode | Prediction) else value
+            yield origin, orjson.loads(orjson.dumps(fields, default=_as_json))
+        except (orjson.JSONEncodeError, InputError) as error:
+            raise located(origin, f"this cannot be written as JSON ({error})") from None
 
 
 def _in_files(paths: Sequence[str], reading: Reading) -> Iterator[Example]:
@@ -47,20 +61,18 @@ def _in_files(paths: Sequence[str], reading: Reading) -> Iterator[Example]:
                 yield Example(value, file.at(line), own if own and split == "test" else split)
 
 
-def _in_memory(values: Iterable[Any]) -> Iterator[Example]:
-    for index, value in enumerate(values):
-        origin = f"data[{index}]"
-        try:
-            fields = value.to_json() if isinstance(value, Episode) else value
-            yield Example(orjson.loads(orjson.dumps(fields, default=_as_json)), origin)
-        except (orjson.JSONEncodeError, InputError) as error:
-            raise located(origin, f"this cannot be written as JSON ({error})") from None
-
-
 def _as_json(value: Any) -> Any:
-    """Converts what notebooks hold: pydantic's models, NumPy's values, and mappings of any kind."""
+    """Converts what notebooks hold: the values of pydantic, pandas and NumPy, and any mapping."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' gaps
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, Set):
+        return sorted(value, key=str)
     return dict(value) if isinstance(value, Mapping) else value.tolist()
 
 

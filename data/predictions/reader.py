@@ -25,12 +25,13 @@ from worldstep.data.formats.tables import find_header, table_objects
 from worldstep.data.formats.text import TextFile, open_text
 from worldstep.data.predictions import harnesses
 from worldstep.data.predictions.answers import READERS, Unread
-from worldstep.data.utils.progress import log
 from worldstep.data.worlds.base import BaseWorld
+from worldstep.data.worlds.registry import FORM
 
-_PREDICTION = re.compile(r"pred(ictions?|icted|s)?(_(states|actions))?", re.I)
-_ID = re.compile(r"(\w+_)?(id|idx|index)|[ug]u?id|unnamed: 0|", re.I)
+_PREDICTION = re.compile(r"pred(ictions?|icted|s)?([_ ](states|actions))?", re.I)
+_ID = re.compile(r"(\w+[_ ])?(id|idx|index)|[ug]u?id|unnamed: 0|", re.I)
 _LANGUAGE_MODEL_KEYS = {"outcomes", "replies", "prompt_version"}
+_NEEDS_AN_ANSWER = "a prediction needs 'states' or 'actions'"
 _BASELINE = {"situation", "prediction"}
 _READ = {*READERS, *_LANGUAGE_MODEL_KEYS, "confidence", "changes", "error", "errors", "split"}
 # What else an episode or a prediction holds, and the usual names for the gold and for a system.
@@ -65,6 +66,8 @@ class PredictionFile:
     layout: str = ""  # describes the first line, for messages
     rivals: list[str] = field(default_factory=list)  # unread keys that might hold the answers
     has_replies: bool = False  # whether a language model wrote the answers
+    in_memory: bool = False
+    doubts: list[str] = field(default_factory=list)  # about the keys that were chosen
 
 
 class _Line(NamedTuple):
@@ -81,29 +84,32 @@ def hash_input(state: str, instructions: list[str]) -> int:
 
 def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
     """Returns a file's predictions, in order. Raises `InputError` if it holds no answers."""
-    found, lines = PredictionFile(path), list[_Line]()
     if path.endswith(".eval"):
         return _of_harness(path, harnesses.inspect_archive(path), world)
     with open_text(path) as file:
-        for origin, fields in (objects := _objects(file)):
-            if not lines and harnesses.is_from_a_harness(fields) and not any(keys):
-                return _of_harness(path, chain([(origin, fields)], objects), world)
-            found.layout = found.layout or describe_layout(fields)
-            if not lines and not any(keys) and pandas_orientation(fields):
-                raise located(origin, found.layout)
-            lines.append(_line(fields, keys, Reading(world, labels=False, origin=origin)))
-    if not lines:
-        return found
+        return parse_predictions(path, _values(file), world, keys)
+
+
+def parse_predictions(
+    path: str, values: Iterable[tuple[str, Any]], world: BaseWorld, keys: Keys
+) -> PredictionFile:
+    """Reads the JSON values of a file or a list, each of which comes with its place."""
+    objects = _objects(values)
+    if (first := next(objects, None)) is None:
+        return PredictionFile(path)
+    (start, fields), objects = first, chain([first], objects)
+    found = PredictionFile(path, layout=describe_layout(fields))
+    if not any(keys) and harnesses.is_from_a_harness(fields):
+        return _of_harness(path, objects, world)
+    if not any(keys) and pandas_orientation(fields):
+        raise located(start, found.layout)
+    lines = [_line(each, keys, Reading(world, labels=False, origin=at)) for at, each in objects]
 
     # The keys are chosen once, from the whole file, so that no line falls back to another.
     names = {key for line in lines for key in line.values}
-    by_input = all(line.input_hash is not None for line in lines)
-    named = list(filter(_PREDICTION.fullmatch, names))
-    named = [key for key in named if key.endswith(world.scored_by)] or named
-    chosen = Keys(
-        keys.id or _only(path, names, "id", () if by_input else filter(_ID.fullmatch, names)),
-        keys.answer or _only(path, names, "prediction", named),
-    )
+    chosen = _chosen_keys(path, lines, names, world, keys)
+    if not chosen.answer and names.isdisjoint({*READERS, "error"}):
+        raise located(start, f"{_NEEDS_AN_ANSWER}; {found.layout}")
     found.has_replies = names >= _LANGUAGE_MODEL_KEYS
     if not (chosen.answer or found.has_replies):
         told = {key for line in lines for key in ("error", "replies") if line.values.get(key)}
@@ -117,19 +123,31 @@ def read_predictions(path: str, world: BaseWorld, keys: Keys) -> PredictionFile:
             raise located(line.origin, error) from None
 
     if not found.entries:
-        raise located(lines[0].origin, f"--id-key {keys.id!r} finds no id; {found.layout}")
+        raise located(start, f"--id-key {keys.id!r} finds no id; {found.layout}")
     answers = (entry.prediction for entry in found.entries)
     if keys.answer and not any(answer.states or answer.actions for answer in answers):
-        cause = f"--answer-key {keys.answer!r} finds nothing"
-        raise located(lines[0].origin, f"{cause}; {found.layout}")
+        raise located(start, f"--answer-key {keys.answer!r} finds nothing; {found.layout}")
     if keys.id and (without_id := sum(line.values[keys.id] is None for line in lines)):
-        log.warning("%s: passed over %d lines in which --id-key finds no id.", path, without_id)
+        found.doubts.append(f"passed over {without_id} lines in which --id-key finds no id.")
     if chosen.id not in (keys.id, "id"):
-        log.warning("%s: %r is taken as the id. To change that, give --id-key.", path, chosen.id)
+        found.doubts.append(f"{chosen.id!r} is taken as the id. To change that, give --id-key.")
     if chosen.answer != keys.answer and names & READERS.keys():
         cause = f"{chosen.answer!r} is scored, and not 'states' or 'actions'"
-        log.warning("%s: %s. To change that, give --answer-key.", path, cause)
+        found.doubts.append(f"{cause}. To change that, give --answer-key.")
     return found
+
+
+def _chosen_keys(
+    path: str, lines: list[_Line], names: set[str], world: BaseWorld, given: Keys
+) -> Keys:
+    by_input = all(line.input_hash is not None for line in lines)
+    ids = [] if by_input else list(filter(_ID.fullmatch, names))
+    answers = list(filter(_PREDICTION.fullmatch, names))
+    answers = [key for key in answers if key.endswith(world.scored_by)] or answers
+    return Keys(
+        given.id or _only(path, names, "id", ids),
+        given.answer or _only(path, names, "prediction", answers),
+    )
 
 
 def _of_harness(path: str, lines: harnesses.Lines, world: BaseWorld) -> PredictionFile:
@@ -152,18 +170,23 @@ def _with_replies(values: dict[str, Any], kind: str) -> Any:
         raise InputError(f"{kind!r}, 'replies' and 'errors' need an entry for each turn") from None
 
 
-def _objects(file: TextFile) -> Iterator[tuple[str, dict[str, Any]]]:
-    rows: Iterator[tuple[int, Any]]
+def _values(file: TextFile) -> Iterator[tuple[str, Any]]:
     if is_json(file) or not file.head.strip():
-        rows = ((item.line, item.value) for item in json_items(file))
-    elif header := find_header(file, lambda names: any(map(str.isidentifier, names[1:]))):
-        rows = table_objects(file, header)
-    else:
-        raise located(file.at(1), "predictions must be JSON, or a table with a header")
-    for line, value in rows:
+        return ((file.at(item.line), item.value) for item in json_items(file))
+    if header := find_header(file, _is_header):
+        return ((file.at(line), fields) for line, fields in table_objects(file, header))
+    raise located(file.at(1), "predictions must be JSON, or a table with a header")
+
+
+def _is_header(names: list[str]) -> bool:
+    return any(name.isidentifier() or _PREDICTION.fullmatch(name) for name in names[1:])
+
+
+def _objects(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for origin, value in values:
         if not isinstance(value, dict):
-            raise located(file.at(line), f"a prediction must be an object, not {excerpt(value)}")
-        yield file.at(line), value
+            raise located(origin, f"a prediction must be an object, not {excerpt(value)}")
+        yield origin, value
 
 
 def _line(fields: dict[str, Any], keys: Keys, reading: Reading) -> _Line:
@@ -201,22 +224,26 @@ def _only(path: str, names: set[str], documented: str, others: Iterable[str]) ->
 def _entries(line: _Line, keys: Keys, file: PredictionFile, world: BaseWorld) -> Iterator[Entry]:
     values, split = line.values, line.values.get("split")
     given = len(file.entries) if keys.id is None else values.get(keys.id)
-    answer: Any = values if keys.answer is None else values.get(keys.answer)
     if isinstance(given, list) and keys.answer:  # one document holds every prediction
-        if len(typed(answer, list, "with a list of ids, the answer")) != len(given):
-            raise InputError(f"the keys find {len(given):,} ids, but {len(answer):,} answers")
-        for name, each in zip(given, answer, strict=True):
-            yield Entry(_prediction(name, each, {}, world), line.origin)
+        answers = typed(values.get(keys.answer), list, "with a list of ids, the answer")
+        if len(answers) != len(given):
+            raise InputError(f"the keys find {len(given):,} ids, but {len(answers):,} answers")
+        for name, each in zip(given, answers, strict=True):
+            yield Entry(_prediction(name, _by_kind(each, {}, world)), line.origin)
         return
-    if keys.answer is None and values.keys() >= _LANGUAGE_MODEL_KEYS:
+    if keys.answer is not None:
+        answer = _by_kind(values.get(keys.answer), values, world)
+    elif values.keys() >= _LANGUAGE_MODEL_KEYS:
         answer = {world.scored_by: _with_replies(values, world.scored_by)}
-    elif keys.answer is None and not values.keys() & READERS.keys():
-        if "error" not in values and (keys.id is None or values.keys() & file.rivals):
-            raise InputError(f"a prediction needs 'states' or 'actions'; {file.layout}")
-        answer = None
+    elif values.keys() & READERS.keys():
+        answer = values
+    elif "error" in values or (keys.id and values.keys().isdisjoint(file.rivals)):
+        answer = _by_kind(None, values, world)
+    else:
+        raise InputError(f"{_NEEDS_AN_ANSWER}; {file.layout}")
     if given is not None:
         split = sys.intern(usual_name(split)) if isinstance(split, str) else None
-        prediction = _prediction(given, answer, values, world)
+        prediction = _prediction(given, answer)
         yield Entry(prediction, line.origin, keys.id is not None, line.input_hash, split)
 
 
@@ -231,10 +258,23 @@ def _search(expression: str, fields: dict[str, Any], origin: str) -> Any:
         raise located(origin, f"the JMESPath {excerpt(expression)} fails ({cause})") from None
 
 
-def _prediction(name: Any, answer: Any, beside: dict[str, Any], world: BaseWorld) -> Prediction:
-    if not (isinstance(answer, dict) and answer.keys() & READERS.keys()):
-        turns = [[]] if answer == [] and world.scored_by == "actions" else baseline_tokens(answer)
-        answer = beside | dict.fromkeys(READERS) | {world.scored_by: turns}
+def _by_kind(answer: Any, beside: dict[str, Any], world: BaseWorld) -> dict[str, Any]:
+    """Returns an object with the answer under `states` or `actions`, as it may already be."""
+    if isinstance(answer, dict) and _holds_turns(answer, world):
+        return answer
+    turns = [[]] if answer == [] and world.scored_by == "actions" else baseline_tokens(answer)
+    return beside | dict.fromkeys(READERS) | {world.scored_by: turns}
+
+
+def _holds_turns(answer: dict[str, Any], world: BaseWorld) -> bool:
+    if world is not FORM:
+        return bool(answer.keys() & READERS.keys())
+    # A form may itself have a field named `states` or `actions`.
+    states = answer.get("states")
+    return isinstance(states, list) and any(each is None or "{" in str(each) for each in states)
+
+
+def _prediction(name: Any, answer: dict[str, Any]) -> Prediction:
     states, actions, sure, changes = map(answer.get, (*READERS, "confidence", "changes"))
     states = [] if states is None else states
     return Prediction(identifier(name), states, actions, sure, changes=changes)

@@ -30,6 +30,10 @@ def clean_text(world: BaseWorld, episode: Episode, prediction: Prediction) -> Cl
         listed = literal(plain(whole, "*$"))
         if isinstance(listed, list):
             answers, changes = listed, {turn: (whole, each) for turn, each in enumerate(listed)}
+    *earlier, last = episode.states or [None]
+    is_lone = len(answers) == 1 and not isinstance(prediction.states, list | tuple)
+    if is_lone and not changes and last is not None and all(gold is None for gold in earlier):
+        answers = [*earlier, *answers]  # Only the last state is asked for.
     for turn, (answer, gold) in enumerate(zip(answers, episode.states, strict=False)):
         if not isinstance(answer, str | Unread | None):
             answers[turn] = answer = _as_json(answer)

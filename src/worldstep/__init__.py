@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from worldstep.components.analysis.inspection import inspect
-    from worldstep.components.evaluation.metrics import score
+    from worldstep.components.evaluation.scoring import score
     from worldstep.data.datasets.download import download
     from worldstep.data.datasets.reading import read
     from worldstep.data.episode import Episode, Prediction
@@ -31,7 +31,7 @@ _MODULES = {
     "data.datasets.download": ("download",),
     "data.worlds.check": ("check_world",),
     "data.pictures.drawing": ("Glyph",),
-    "components.evaluation.metrics": ("score",),
+    "components.evaluation.scoring": ("score",),
     "data.episode": ("Episode", "Prediction"),
     "data.errors": ("InputError", "WorldstepError"),
     "data.datasets.reading": ("read",),

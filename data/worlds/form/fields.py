@@ -18,6 +18,7 @@ Item = str | int | float | bool
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _INTEGER = re.compile(r"([+-]?[0-9]{1,18})(\.00?)?")  # "1.000" is a thousand in much of the world
 _DECIMAL = re.compile(r"[+-]?[0-9]{0,18}\.[0-9]+")
+_AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]+")  # "007" and "+44" are codes
 _SEPARATOR = re.compile("[,;|]")
 _NOUNS = {
     "text": "text",
@@ -146,6 +147,16 @@ class FormField:
         if self.kind == "text" or re.search("[0-9],[0-9]", value):
             return None
         return [part.strip() for part in _SEPARATOR.split(value) if part.strip()]
+
+
+def spells(text: object, value: object) -> bool:
+    """Tells whether text, such as a table's cell, writes this number or boolean."""
+    if not isinstance(text, str) or not isinstance(value, int | float):
+        return False
+    text = text.strip().lower()
+    if isinstance(value, bool):
+        return _BOOLEANS.get(text) is value
+    return bool(_AMOUNT.fullmatch(text)) and float(text) == value
 
 
 def is_item(value: object) -> bool:

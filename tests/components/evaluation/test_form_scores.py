@@ -84,3 +84,90 @@ def test_published_scores_need_the_benchmarks_fields_and_size():
     assert rows[-1] == ("BERT-base (Lai et al., 2020)", "test", {"acc_all": 90.5})
     assert not published_form_scores({"count": 150, "fields": fields})
     assert not published_form_scores({"count": 200, "fields": fields | {"food": {"support": 0}}})
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "right"),
+    [
+        ("19.90", 19.9, True),
+        ("5.00", 5, True),
+        ("Yes", True, True),
+        ("0", False, True),
+        ("no", True, False),
+        ("yes", 1, False),
+        ("1,000", 1, False),
+        ("00501", 501, False),
+        ("1.10", "1.1", False),
+    ],
+)
+def test_a_tables_text_equals_the_number_or_boolean_that_it_spells(text, value, right):
+    for one, other in ((text, value), (value, text)):
+        found = scored({"a": one}, {"a": other})
+        assert found["acc_all"] == found["fields"]["a"]["f1"] == 100 * right
+
+
+def chat(name, form):
+    said = [{"role": role, "content": "hi"} for role in ("user", "assistant", "user")]
+    return {"id": name, "messages": said, "final_state": form}
+
+
+CHATS = [chat(0, GOLD), chat(1, {"food": "thai"})]
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [{"id": 1, "states": [None, {}]}, {"id": 0, "states": [{}, GOLD]}],
+        [Prediction("1", [None, {}]), {"id": 0, "states": [{}, GOLD]}],
+        [{"id": 0, "prediction": GOLD}, {"id": 1, "prediction": {}}],
+        [{"id": 0, "prediction": json.dumps(GOLD)}, {"id": 1, "prediction": "{}"}],
+        [{"id": 0, "pred": {"states": [None, GOLD]}}, {"id": 1, "pred": {"states": [{}, {}]}}],
+    ],
+)
+def test_dicts_are_scored_as_the_lines_of_files_are(answers):
+    found = worldstep.score(iter(CHATS), iter(answers))
+    assert (found["acc_final"], found["acc_all"], found["warnings"]) == (50, 50, [])
+
+
+@pytest.mark.parametrize(
+    ("episodes", "answers", "cause"),
+    [
+        ([CHATS[0], {"text": "hi"}], [], r"episodes\[1\]: an example needs"),
+        (CHATS, [[GOLD]], r"predictions\[0\]: a prediction must be an object"),
+        (CHATS, [{"id": 0, "state": GOLD}], r"predictions\[0\]: a prediction needs 'states'"),
+        (CHATS, [{"id": 0, "guests": 2}], r"predictions\[0\]: a prediction needs 'states'"),
+        (CHATS, [{"id": 7, "states": []}], r"predictions\[0\]: no episode has the predicted id"),
+        (CHATS[:1], [{"id": 0, "states": [None, GOLD], "mine": [{}, {}]}], "may be a copy"),
+    ],
+)
+def test_a_dict_that_cannot_be_scored_is_named(episodes, answers, cause):
+    with pytest.raises(worldstep.InputError, match=cause):
+        worldstep.score(episodes, answers)
+
+
+def test_a_lone_form_is_not_placed_among_several_labelled_turns():
+    episode = {"instructions": ["a", "b"], "states": [GOLD, GOLD]}
+    found = worldstep.score([episode], [{"id": 0, "prediction": GOLD}])
+    assert (found["acc_final"], found["unparsable"]) == (0, 1)
+
+
+@pytest.mark.parametrize("form", [{"actions": ["refund"]}, {"states": ["TX", "NM"]}])
+def test_a_forms_field_may_be_named_as_an_answer_is(form):
+    assert worldstep.score([chat(0, form)], [{"id": 0, "prediction": form}])["acc_all"] == 100
+
+
+def test_a_spreadsheet_of_predictions(tmp_path):
+    gold, table = write_lines(tmp_path / "gold", CHATS[1:]), tmp_path / "table"
+    table.write_text("Chat ID;Predicted States\n1;[None, {'food': 'thai'}]\n")
+    assert (
+        score_files(str(gold), [str(table)], None, None, Keys()).first.metrics()["acc_all"] == 100
+    )
+    table.write_text("id,prediction,Prediction\n1,{},{}\n")
+    with pytest.raises(worldstep.InputError, match="line 1: two columns are named 'prediction'"):
+        score_files(str(gold), [str(table)], None, None, Keys())
+
+
+def test_a_misspelt_label_is_not_passed_over_in_silence():
+    chats = [CHATS[0], {"id": 1, "messages": CHATS[1]["messages"], "finalState": GOLD}]
+    found = worldstep.score(chats, [{"id": name, "prediction": GOLD} for name in (0, 1)])
+    assert found["warnings"] == ["1 episodes have no gold states."]

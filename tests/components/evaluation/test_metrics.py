@@ -192,3 +192,10 @@ def test_a_worlds_own_word_kind_called_verb_is_kept():
     )
     assert list(found["slices"]["verb"]) == ["swap"]
     assert found["slices"]["action verb"] == {"swap": {"turns": 1, "acc_turn": 0}}
+
+
+def test_the_actions_of_an_episode_given_as_a_dict_imply_its_states():
+    episode = {"state": "1:0 2:1", "instructions": ["swap them"], "actions": [["swap 1 2"]]}
+    found = score([episode], [{"states": ["1:1 2:0"]}])
+    assert found["acc_final"] == 100
+    assert found["warnings"] == ["predictions without an id are matched by their position."]

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+from decimal import Decimal
 
 import numpy as np
 import pydantic
@@ -350,6 +351,7 @@ REFUSED = [
     ("id,user\n1.23457E+17,a\n", "line 2: a spreadsheet has rounded the id"),
     ("id,user,a,b\n1,hi,?,\n", "line 2: .*put it in every field, or in none"),
     ('id,user,"party\nsize"\n1,hi,2\n', "line 1: a column's name has a line break"),
+    ("// chats\n" + lines({"messages": [user([{"type": "text"}])] * 2}), "only JSON may stand"),
     ("id,user,text\n1,Ann,hi\n", "'user' and 'text' may each hold"),
     ("id,user,food,food\n1,hi,a,b\n", "two columns are named 'food'"),
     (HEADER + "c,0,a,x\nd,0,a,x\nc,0,b,y\n", "line 4: .*already has a turn '0', on line 2"),
@@ -397,6 +399,15 @@ def test_examples_in_memory_are_read_as_a_files_are():
     assert list(parse_examples(EPISODES)) == EPISODES
     with pytest.raises(InputError, match=r"data\[1\]: an example needs"):
         list(parse_examples([EPISODES[0], {"text": "hi"}]))
+
+
+def test_the_values_of_a_data_frame_are_read():
+    pd = pytest.importorskip("pandas")
+    form = {"at": pd.Timestamp("2024-01-02 10:00"), "price": Decimal("1.50"), "extras": {"b", "a"}}
+    row = {"messages": [user("a")], "closed": pd.NaT, "final_state": form | {"guests": pd.NA}}
+    (episode,) = parse_examples([row])
+    expected = {"at": "2024-01-02T10:00:00", "price": "1.50", "extras": ["a", "b"]}
+    assert episode.to_json()["states"] == [expected]
 
 
 @pytest.mark.parametrize(
