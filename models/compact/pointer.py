@@ -8,6 +8,7 @@ from worldstep.data.worlds.arrays import either
 from worldstep.models.compact.action_head import ActionHead
 from worldstep.models.compact.blocks import Block, normalised, on_tokens
 from worldstep.models.compact.config import PointerConfig
+from worldstep.models.compact.grounding import Grounding
 from worldstep.models.compact.instruction_encoder import InstructionEncoder
 from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.recall import Recall
@@ -16,8 +17,8 @@ from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
-_CLEAR = 0.5  # an action's probability, given that the instruction applies
-_PLAUSIBLE = 0.012  # its probability outright; an impossible instruction leaves it less
+_SURE = 0.7  # the probability at which an action outweighs a failed check
+_ABSENT, _LATER_STEP, _UNKNOWN_WORD = 1, 2, 3  # places in `reasons`, counted from 1
 _UNCOUNTED = 10**6  # a step number that no instruction names
 _OFF_CENTRE = 2  # slots further from the middle share a feature
 
@@ -31,7 +32,11 @@ class Pointer(Policy):
 
     serving_batch = 256
     reject_above = 0.8
-    reasons = ("The instruction names something that is not there, or the rules do not allow it.",)
+    reasons = (
+        "The instruction names something that is not there, or the rules do not allow it.",
+        "The instruction names a step that has not happened.",
+        "The instruction is unclear, and has a word that the model does not know.",
+    )
     recursive = True  # with the setting off, `step` swaps the states for the first that it recalls
 
     def __init__(
@@ -57,6 +62,7 @@ class Pointer(Policy):
         ]
         self.head = ActionHead(tables, self._window, "head")
         self.recall = Recall(tables)
+        self._grounding = Grounding(tables, tokenizer)
         self.built = True
 
     def word_weights(self) -> list[keras.Variable]:
@@ -67,7 +73,8 @@ class Pointer(Policy):
 
     def encode_instruction(self, tokens: tf.Tensor, training: bool) -> Cache:
         read = self.instruction_encoder.encode_instruction(self._tokenizer.rows(tokens), training)
-        return read | self.recall.read(read["words"], self._tokenizer.values(tokens))
+        read |= self.recall.read(read["words"], self._tokenizer.values(tokens))
+        return read | {"tokens": tokens}
 
     def encode_state(self, state: tf.Tensor, training: bool) -> tf.Tensor:
         return state
@@ -81,7 +88,7 @@ class Pointer(Policy):
         count = tf.where(past.past_actions[:, -1] == NO_ACTION, count, _UNCOUNTED)
         window = (tf.gather(turns, tf.range(self._window), axis=1) for turns in past)
         started = {"before": state, "step": tf.zeros_like(count), "count": count}
-        started["repeats"] = tf.zeros_like(count, tf.bool)
+        started["logits"] = tf.zeros([tf.size(count), len(self._tables.world.actions) + 1])
         named = self.recall.fetch(encoded["named_steps"], past, count) if self.recalls else {}
         return encoded | TurnHistory(*window)._asdict() | started | named
 
@@ -108,15 +115,20 @@ class Pointer(Policy):
         legal = mask_illegal(tf.zeros_like(logits), world.legal(observation))
         noise = self._config.noise
         probabilities = (1 - noise) * tf.nn.softmax(logits + legal) + noise * tf.nn.softmax(legal)
-        again = tf.one_hot(past.past_actions[:, 0], len(world.actions))
-        chances = tf.nn.softmax(logits + legal)
-        same = tf.reduce_sum(again * chances[:, :-1], axis=1)
-        repeats = (same > _CLEAR * (1 - chances[:, -1])) & (same > _PLAUSIBLE)
-        return tf.math.log(probabilities + 1e-30), changed | {"repeats": repeats}
+        return tf.math.log(probabilities + 1e-30), changed | {"logits": logits}
 
     def refusal(self, cache: Cache, state: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
-        """A clear request for the last action stands. It is unusual only as people say "again"."""
-        return tf.where(cache["repeats"], 0, super().refusal(cache, state, rejected))
+        """Refuses if "does not apply" is likely, or if a check fails and no action is sure."""
+        tokens, check = cache["tokens"], self._grounding
+        chances = tf.nn.softmax(mask_illegal(cache["logits"], self._tables.world.legal(state)))
+        best = tf.argmax(chances[:, :-1], axis=1, output_type=tf.int32)
+        is_absent = check.names_absent_value(tokens, state, best)
+        is_absent |= check.names_stray_number(tokens, state, best)
+        reason = tf.where(check.has_unknown_word(tokens), _UNKNOWN_WORD, 0)
+        reason = tf.where(is_absent, _ABSENT, reason)
+        reason = tf.where(check.names_later_step(tokens, cache["count"]), _LATER_STEP, reason)
+        reason = tf.where(tf.reduce_max(chances[:, :-1], axis=1) < _SURE, reason, 0)
+        return tf.maximum(reason, super().refusal(cache, state, rejected))
 
     def _logits(self, cache: Cache, features: RowFeatures, training: bool) -> tf.Tensor:
         slots, words = self._tables.slots, cache["words"]

@@ -10,6 +10,7 @@ class Phrases(NamedTuple):
     be: str  # what {x} can do, or have done to it
     lacking: tuple[str, ...]  # actions and things that the world does not have
     several: tuple[str, ...]
+    fine: tuple[str, ...] = ()  # can be followed, though they resemble some of the above
 
 
 NEGATED = (
@@ -195,6 +196,7 @@ PHRASES = {
             "({shape}|({colour}|{shape}|{junk}) (one|figure|piece|shape))",
             "(swap|switch) (the {shape}|the {colour} (one|piece)) (and|with) ({x}|the {shape})",
             "(swap|switch) {x} (and|with) (the {shape}|the {colour} (one|piece))",
+            "(have|make|let) {x} (swap|switch|trade) (places|spots) with the ({shape}|{noun})",
             "(rotate|turn|mirror) {x} (|around|over|upside down|by 90 degrees)",
             "(shuffle|sort|scramble|rotate) (them|the (figures|pieces|row)|everything)",
         ),
@@ -220,6 +222,14 @@ PHRASES = {
             "(remove|delete) ((|figures|pieces) {n} and {n}|(all|everything) (but|except) {x})",
             "(add|put|bring) (them (|all|both)|both|everything|all the pieces|both pieces) back",
             "(undo|repeat) (everything|the (last|first) {few} steps|steps {n} and {n})",
+            "(remove|delete|take out) {x} (plus|as well as|along with|together with|and also) {x}",
+            "(|both) {x} and {x} (|both) (|should|must|can|have to|need to) "
+            "(go|disappear|vanish|be removed|be deleted|come out)",
+        ),
+        # People have many names for a figure, and a number after the name tells which they mean.
+        (
+            "(remove|delete) ({junk}|{noun}) {n}",
+            "(swap|switch) {junk} {n} (and|with) {junk} {n}",
         ),
     ),
 }

@@ -67,6 +67,7 @@ def sentences(world: World, count: int) -> list[Sentence]:
             "{mistyped}",
             "{mistyped}",
             "{mistyped}",
+            *phrases.fine,
         ),
         Fault.NEGATED: templates.NEGATED,
         Fault.UNKNOWN_WORD: (*templates.UNKNOWN, *phrases.lacking),

@@ -1,0 +1,73 @@
+import pytest
+import tensorflow as tf
+from prepared import POINTER
+
+from worldstep import get_world
+from worldstep.models.compact.grounding import Grounding
+from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
+from worldstep.models.compact.row_tables import RowTables
+
+STATES = {
+    "alchemy": "1:_ 2:g 3:ppp 4:oo 5:r 6:r 7:gy",
+    "scene": "1:__ 2:__ 3:ry 4:__ 5:__ 6:__ 7:g_ 8:__ 9:__ 10:__",
+    "tangrams": "1:0 2:1 3:2",
+}
+
+
+def checked(name, said, action):
+    world = get_world(name)
+    tables = RowTables(world)
+    tokenizer = PointerTokenizer(POINTER, tables, {"step": 9})
+    tokens = tokenizer.tokenize(tf.constant([said])).to_tensor()
+    state = tf.constant(world.parse(STATES[name])[None])
+    return Grounding(tables, tokenizer), tokens, state, tf.constant([world.action_id(action)])
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "action", "fails"),
+    [
+        ("alchemy", "drain the purple", "drain 3 3", False),
+        ("alchemy", "drain the brown", "drain 3 3", True),
+        ("alchemy", "it turns brown", "mix 7", False),
+        ("scene", "the yellow hat leaves", "leave 3", False),
+        ("scene", "blue appears beside red", "appear 2 b", False),
+        ("scene", "blue appears beside purple", "appear 2 b", True),
+    ],
+)
+def test_a_named_value_must_be_there_before_or_after(name, said, action, fails):
+    grounding, *turn = checked(name, said, action)
+    assert grounding.names_absent_value(*turn).numpy().tolist() == [fails]
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "action", "fails"),
+    [
+        ("alchemy", "drain 2 from the third one", "drain 3 2", False),
+        ("alchemy", "drain 6 from the third one", "drain 3 3", True),
+        ("alchemy", "drain the second red", "drain 6 1", False),
+        ("alchemy", "drain the ninth", "drain 7 2", True),
+        ("scene", "green moves 2 steps", "move 7 9", False),
+        ("scene", "green moves 5 steps", "move 7 10", True),
+        ("tangrams", "remove the second to last", "remove 2", False),
+        ("tangrams", "remove the fourth", "remove 3", True),
+        ("tangrams", "repeat step 4", "remove 3", False),
+    ],
+)
+def test_a_number_must_be_a_place_a_rank_an_amount_or_a_distance(name, said, action, fails):
+    grounding, *turn = checked(name, said, action)
+    assert grounding.names_stray_number(*turn).numpy().tolist() == [fails]
+
+
+@pytest.mark.parametrize(
+    ("said", "fails"),
+    [("undo step 2", False), ("undo step 3", True), ("the third step", True), ("3 step", False)],
+)
+def test_a_named_step_must_have_happened(said, fails):
+    grounding, tokens, *_ = checked("tangrams", said, "remove 1")
+    assert grounding.names_later_step(tokens, tf.constant([2])).numpy().tolist() == [fails]
+
+
+@pytest.mark.parametrize(("said", "fails"), [("red 117th step", False), ("red zebra", True)])
+def test_a_number_is_no_unknown_word(said, fails):
+    grounding, tokens, *_ = checked("alchemy", said, "mix 7")
+    assert grounding.has_unknown_word(tokens).numpy().tolist() == [fails]
