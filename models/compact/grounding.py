@@ -1,5 +1,7 @@
 """Checks by rule that an action accounts for the words of its instruction."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import tensorflow as tf
 
@@ -10,16 +12,18 @@ from worldstep.models.compact.row_features import RowFeatures
 from worldstep.models.compact.row_tables import NONE, RowTables
 from worldstep.models.policy import TurnHistory
 
+_ORDINALS = [word for form in numerals.FORMS[1::2] for word in form]
+_UNDO, _LAST_STEP = ("undo", "revert", "reverse"), ("that", "it", "this")
+
 
 class Grounding:
     """Each method takes tokens, int32[batch, words], and returns bool[batch].
 
-    People are loose with words, so none of these is reason enough to refuse.
+    People are loose with words, so only `fails_to_undo` is reason enough to refuse.
     """
 
     def __init__(self, tables: RowTables, tokenizer: PointerTokenizer) -> None:
         self._tables, self._tokenizer = tables, tokenizer
-        self._ordinals = [tokenizer.ids[word] for form in numerals.FORMS[1::2] for word in form]
 
     def has_unknown_word(self, tokens: tf.Tensor) -> tf.Tensor:
         return tf.reduce_any(tokens == self._tokenizer.unknown, axis=1)
@@ -56,10 +60,24 @@ class Grounding:
         is_later = self._tokenizer.values(tokens) > count[:, None]
         return tf.reduce_any(is_later & self._numbers_a_step(tokens), axis=1)
 
+    def fails_to_undo(
+        self, tokens: tf.Tensor, state: tf.Tensor, action: tf.Tensor, past_states: tf.Tensor
+    ) -> tf.Tensor:
+        """Whether it ends in "undo that" or the like, and the action restores no earlier state."""
+        undo, that = (self._is_one_of(tokens, words) for words in (_UNDO, _LAST_STEP))
+        ends = tf.pad(tokens[:, 1:] == STOP, [[0, 0], [0, 1]])
+        asks = undo & (ends | tf.roll(that & ends, -1, axis=1))
+        same = tf.equal(self._tables.world.apply(state, action)[:, None], past_states)
+        return tf.reduce_any(asks, 1) & ~tf.reduce_any(tf.reduce_all(same, axis=[2, 3]), 1)
+
+    def _is_one_of(self, tokens: tf.Tensor, words: Iterable[str]) -> tf.Tensor:
+        ids = [self._tokenizer.ids.get(word, NONE) for word in words]
+        return tf.reduce_any(tokens[:, :, None] == ids, axis=2)
+
     def _numbers_a_step(self, tokens: tf.Tensor) -> tf.Tensor:
         """Marks the number in "step 3" and in "the third step", but not in "moves 1 step"."""
-        is_step = tf.pad(tokens == self._tokenizer.ids.get("step", NONE), [[0, 0], [1, 1]])
-        is_ordinal = tf.reduce_any(tokens[:, :, None] == self._ordinals, axis=2)
+        is_step = tf.pad(self._is_one_of(tokens, ["step"]), [[0, 0], [1, 1]])
+        is_ordinal = self._is_one_of(tokens, _ORDINALS)
         return is_step[:, :-2] | (is_step[:, 2:] & is_ordinal)
 
 

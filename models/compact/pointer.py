@@ -18,7 +18,12 @@ from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
 _SURE = 0.7  # the probability at which an action outweighs a failed check
-_ABSENT, _LATER_STEP, _UNKNOWN_WORD = 1, 2, 3  # places in `reasons`, counted from 1
+_ABSENT, _LATER_STEP, _UNKNOWN_WORD, _NO_WAY_BACK = (
+    1,
+    2,
+    3,
+    4,
+)  # places in `reasons`, counted from 1
 _UNCOUNTED = 10**6  # a step number that no instruction names
 _OFF_CENTRE = 2  # slots further from the middle share a feature
 
@@ -36,6 +41,7 @@ class Pointer(Policy):
         "The instruction names something that is not there, or the rules do not allow it.",
         "The instruction names a step that has not happened.",
         "The instruction is unclear, and has a word that the model does not know.",
+        "The model finds no action that would undo the last step.",
     )
     recursive = True  # with the setting off, `step` swaps the states for the first that it recalls
 
@@ -128,6 +134,8 @@ class Pointer(Policy):
         reason = tf.where(is_absent, _ABSENT, reason)
         reason = tf.where(check.names_later_step(tokens, cache["count"]), _LATER_STEP, reason)
         reason = tf.where(tf.reduce_max(chances[:, :-1], axis=1) < _SURE, reason, 0)
+        no_way_back = check.fails_to_undo(tokens, state, best, cache["past_states"])
+        reason = tf.where(no_way_back, _NO_WAY_BACK, reason)
         return tf.maximum(reason, super().refusal(cache, state, rejected))
 
     def _logits(self, cache: Cache, features: RowFeatures, training: bool) -> tf.Tensor:

@@ -3,6 +3,7 @@ import tensorflow as tf
 from prepared import POINTER
 
 from worldstep import get_world
+from worldstep.data.records.tokenizer import PAD, START, STOP
 from worldstep.models.compact.grounding import Grounding
 from worldstep.models.compact.pointer_tokenizer import PointerTokenizer
 from worldstep.models.compact.row_tables import RowTables
@@ -17,8 +18,8 @@ STATES = {
 def checked(name, said, action):
     world = get_world(name)
     tables = RowTables(world)
-    tokenizer = PointerTokenizer(POINTER, tables, {"step": 9})
-    tokens = tokenizer.tokenize(tf.constant([said])).to_tensor()
+    tokenizer = PointerTokenizer(POINTER, tables, {"step": 9, "undo": 9, "that": 9})
+    tokens = tf.constant([[START, *tokenizer.tokenize(tf.constant([said]))[0].numpy(), STOP, PAD]])
     state = tf.constant(world.parse(STATES[name])[None])
     return Grounding(tables, tokenizer), tokens, state, tf.constant([world.action_id(action)])
 
@@ -71,3 +72,18 @@ def test_a_named_step_must_have_happened(said, fails):
 def test_a_number_is_no_unknown_word(said, fails):
     grounding, tokens, *_ = checked("alchemy", said, "mix 7")
     assert grounding.has_unknown_word(tokens).numpy().tolist() == [fails]
+
+
+@pytest.mark.parametrize(
+    ("said", "left", "fails"),
+    [
+        ("undo that", "b_", False),
+        ("undo that", "bo", True),  # Nobody can appear with a hat.
+        ("now undo", "bo", True),
+        ("undo that step 1", "bo", False),
+    ],
+)
+def test_undoing_must_restore_an_earlier_state(said, left, fails):
+    grounding, *turn = checked("scene", said, "appear 1 b")
+    before = get_world("scene").parse(STATES["scene"].replace("1:__", f"1:{left}"))
+    assert grounding.fails_to_undo(*turn, before[None, None]).numpy().tolist() == [fails]
