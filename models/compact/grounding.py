@@ -17,16 +17,18 @@ _UNDO, _LAST_STEP = ("undo", "revert", "reverse"), ("that", "it", "this")
 
 
 class Grounding:
-    """Each method takes tokens, int32[batch, words], and returns bool[batch].
-
-    People are loose with words, so only `fails_to_undo` is reason enough to refuse.
-    """
+    """Each method takes tokens, int32[batch, words], and returns bool[batch]."""
 
     def __init__(self, tables: RowTables, tokenizer: PointerTokenizer) -> None:
         self._tables, self._tokenizer = tables, tokenizer
 
     def has_unknown_word(self, tokens: tf.Tensor) -> tf.Tensor:
         return tf.reduce_any(tokens == self._tokenizer.unknown, axis=1)
+
+    def has_unknown_verb(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Whether an unknown word stands before "the" or "it", as a verb or a preposition does."""
+        governs = self._is_one_of(tokens[:, 1:], ("the", "it", "them"))
+        return tf.reduce_any((tokens[:, :-1] == self._tokenizer.unknown) & governs, axis=1)
 
     def names_absent_value(
         self, tokens: tf.Tensor, state: tf.Tensor, action: tf.Tensor

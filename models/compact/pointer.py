@@ -17,7 +17,7 @@ from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
-_SURE = 0.7  # the probability at which an action outweighs a failed check
+_SURE, _CERTAIN = 0.7, 0.95  # the probabilities at which an action outweighs a failed check
 _ABSENT, _LATER_STEP, _UNKNOWN_WORD, _NO_WAY_BACK = (
     1,
     2,
@@ -124,16 +124,22 @@ class Pointer(Policy):
         return tf.math.log(probabilities + 1e-30), changed | {"logits": logits}
 
     def refusal(self, cache: Cache, state: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
-        """Refuses if "does not apply" is likely, or if a check fails and no action is sure."""
+        """Refuses if "does not apply" is likely, or if a check fails.
+
+        People are loose with words, so most checks give way to an action that is sure.
+        """
         tokens, check = cache["tokens"], self._grounding
         chances = tf.nn.softmax(mask_illegal(cache["logits"], self._tables.world.legal(state)))
         best = tf.argmax(chances[:, :-1], axis=1, output_type=tf.int32)
+        chance = tf.reduce_max(chances[:, :-1], axis=1)
+        is_unclear = check.has_unknown_word(tokens) & (chance < _CERTAIN)
+        is_unclear |= check.has_unknown_verb(tokens)
         is_absent = check.names_absent_value(tokens, state, best)
         is_absent |= check.names_stray_number(tokens, state, best)
-        reason = tf.where(check.has_unknown_word(tokens), _UNKNOWN_WORD, 0)
-        reason = tf.where(is_absent, _ABSENT, reason)
-        reason = tf.where(check.names_later_step(tokens, cache["count"]), _LATER_STEP, reason)
-        reason = tf.where(tf.reduce_max(chances[:, :-1], axis=1) < _SURE, reason, 0)
+        is_later = check.names_later_step(tokens, cache["count"])
+        reason = tf.where(is_unclear, _UNKNOWN_WORD, 0)
+        reason = tf.where(is_absent & (chance < _SURE), _ABSENT, reason)
+        reason = tf.where(is_later & (chance < _CERTAIN), _LATER_STEP, reason)
         no_way_back = check.fails_to_undo(tokens, state, best, cache["past_states"])
         reason = tf.where(no_way_back, _NO_WAY_BACK, reason)
         return tf.maximum(reason, super().refusal(cache, state, rejected))

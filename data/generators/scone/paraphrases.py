@@ -338,7 +338,22 @@ class TangramsParaphraser(Paraphraser, TangramsNarrator):
             options += [f"add it back one place {side} of where it was"]
         if place < self._count():
             options += [f"add {piece} {self.choice('before', 'to the left of')} {self.name(place)}"]
-        return options + [f"add {piece} at the front"] * (place == 0)
+        options += [f"add {piece} at the front"] * (place == 0)
+        return options + [self._in_two_clauses(piece, turn, place) for _ in options]
+
+    def _in_two_clauses(self, piece: str, turn: int, place: int) -> str:
+        """One insertion that reads like two steps, which the segmenter must leave whole."""
+        places = [f"in (|the) {self.ordinal(place)} (|position|place|spot)"]
+        places += ["(in front|at the (start|beginning))"] * (place == 0)
+        places += ["at the end"] * (place == self._count())
+        if place > 0:
+            places += [f"after {self.name(place - 1)}"]
+        if 0 < place < self._count():
+            places += [f"between the {self.ordinal(place - 1)} and {self.ordinal(place)} figures"]
+        if turn == len(self.history) - 1:
+            piece = "(it|it|the (deleted|removed) figure)"
+        back = f"(add|bring|put) {piece} back(,| and|, and|, but) (put|place|insert) it"
+        return expand(f"{back} {self.choice(*places)}", self.rng, {})
 
     def _step(self, step: int) -> str:
         form = self.rng.choices(range(len(FORMS)), (2, 1, 5, 1))[0]

@@ -18,7 +18,7 @@ STATES = {
 def checked(name, said, action):
     world = get_world(name)
     tables = RowTables(world)
-    tokenizer = PointerTokenizer(POINTER, tables, {"step": 9, "undo": 9, "that": 9})
+    tokenizer = PointerTokenizer(POINTER, tables, {"step": 9, "undo": 9, "that": 9, "the": 9})
     tokens = tf.constant([[START, *tokenizer.tokenize(tf.constant([said]))[0].numpy(), STOP, PAD]])
     state = tf.constant(world.parse(STATES[name])[None])
     return Grounding(tables, tokenizer), tokens, state, tf.constant([world.action_id(action)])
@@ -87,3 +87,9 @@ def test_undoing_must_restore_an_earlier_state(said, left, fails):
     grounding, *turn = checked("scene", said, "appear 1 b")
     before = get_world("scene").parse(STATES["scene"].replace("1:__", f"1:{left}"))
     assert grounding.fails_to_undo(*turn, before[None, None]).numpy().tolist() == [fails]
+
+
+@pytest.mark.parametrize(("said", "fails"), [("sniff the red", True), ("the red flask", False)])
+def test_an_unknown_word_before_the_is_taken_for_a_verb(said, fails):
+    grounding, tokens, *_ = checked("alchemy", said, "mix 7")
+    assert grounding.has_unknown_verb(tokens).numpy().tolist() == [fails]
