@@ -1,4 +1,4 @@
-"""Puts each grid preset's best seed on dev in the package, with a model card.
+"""Puts each compact preset's best seed on dev in the package, with a model card.
 
 python benchmarks/ship.py DATA [PRESET...], after benchmarks/compact.py
 """
@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from compact import WORK
-from experiments import SUCCESSORS
+from experiments import DATASETS, SUCCESSORS
 from recording import save
+from reexport import reexport
 from tables import markdown, results_of
 
+import worldstep
 from worldstep.components.report.tables import score_table
 from worldstep.data.datasets.split_names import SPLIT_LETTERS
+from worldstep.models.runtime import prepare_environment
 from worldstep.models.saved.shipped import FOLDER
 
 GSCAN_DATA = """\
@@ -25,6 +28,19 @@ Systematic Generalization in Grounded Language Understanding", NeurIPS 2020."""
 GSCAN_LIMITS = """\
 The model was designed with these held-out splits in view. It reads everyday wording through a
 written grammar and list of synonyms, and refuses whatever has no place in them."""
+SCONE_DATA = """\
+The data is the SCONE train split with every step labelled, plus {synthetic:,} synthetic episodes
+and the sentences to refuse, which worldstep writes from templates. SCONE is by Long, Pasupat and
+Liang, "Simpler Context-Dependent Logical Forms via Model Projections", ACL 2016, and crowd workers
+wrote its instructions. Its licence is reported to be CC BY-SA 4.0, which we could not confirm."""
+SCONE_LIMITS = """\
+These weights have not been scored on the test split. Dev guided the design and the thresholds for
+refusing, so its scores may overstate accuracy on new data.
+
+The model knows only the English of its training episodes. It corrects one slip in a word, and
+splits an instruction that holds several steps. It remembers the last four turns, and an earlier one
+only if an instruction gives its number. It refuses most instructions that are negated, off topic or
+impossible, or that change several things in one step, but not all of them."""
 SUCCESSOR_CARD = """\
 # {name}
 
@@ -89,21 +105,22 @@ worldstep's `docs/results.md` has more of our runs, and the published scores of 
 
 def on_dev(result: dict[str, Any]) -> tuple[float, float]:
     dev = result["splits"]["dev"]
-    return dev["exact_match"], -result["dev_curve"][-1]["loss"]
+    return dev.get("exact_match", dev.get("acc_final")), -result["dev_curve"][-1]["loss"]
 
 
 def card(name: str, result: dict[str, Any], seeds: int) -> str:
     config = result["config"]
+    is_scone = config["model"]["kind"] == "pointer"
     letters = {"gscan": SPLIT_LETTERS, "gscan-length": {"target_lengths": "I"}}.get(name, {})
     return CARD.format(
         name=name,
         kind=config["model"]["kind"],
         parameters=result["parameters"],
-        data=GSCAN_DATA,
+        data=SCONE_DATA.format(**config["data"]) if is_scone else GSCAN_DATA,
         seed=config["seed"],
         chosen=BEST_SEED.format(seeds=seeds, seed=config["seed"]) if seeds > 1 else ONE_SEED,
         table=markdown(*score_table(result["splits"], letters)),
-        limits=GSCAN_LIMITS,
+        limits=SCONE_LIMITS if is_scone else GSCAN_LIMITS,
     )
 
 
@@ -118,8 +135,15 @@ def successor_card(name: str, result: dict[str, Any]) -> str:
     )
 
 
+def shipped_on_dev(root: str, name: str) -> dict[str, Any]:
+    dev = worldstep.read(Path(root, name), "dev")
+    scores = worldstep.score(dev, worldstep.load(name).predict(dev))
+    return {"dev": {key: scores[key] for key in ("count", "acc_final", "acc_all", "acc_by_step")}}
+
+
 def main(root: str, *names: str) -> None:
-    for name in names or ("gscan", "gscan-length", *SUCCESSORS):
+    prepare_environment()
+    for name in names or (*DATASETS, *SUCCESSORS):
         results = results_of(name)
         best = max(results, key=on_dev)
         seed, folder = best["config"]["seed"], Path(FOLDER, name)
@@ -128,6 +152,9 @@ def main(root: str, *names: str) -> None:
             raise SystemExit(f"{export} is missing: delete its result file, and run compact.py")
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(export, folder)
+        if best["config"]["model"]["kind"] == "pointer":
+            reexport(str(folder))  # The rules for refusing may have changed since it was trained.
+            best["splits"] = shipped_on_dev(root, name)
         text = successor_card(name, best) if name in SUCCESSORS else card(name, best, len(results))
         (folder / "README.md").write_text(text)
         save(f"shipped/{name}", ["python", "benchmarks/ship.py", root, name], {"seed": seed})

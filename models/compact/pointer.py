@@ -17,7 +17,9 @@ from worldstep.models.compact.row_tables import RowTables
 from worldstep.models.policy import NO_ACTION, Cache, Policy, TurnHistory, mask_illegal
 
 _RATES = {"offset_bias": 10.0, "embeddings": 3.0, "lexicon": 20.0}
-_SURE, _CERTAIN = 0.7, 0.95  # the probabilities at which an action outweighs a failed check
+_CLEAR = 0.5  # an action's probability, given that the instruction applies
+_PLAUSIBLE = 0.012  # its probability outright; an impossible instruction leaves it less
+_SURE = 0.75  # the probability at which an action outweighs a failed check
 _ABSENT, _LATER_STEP, _UNKNOWN_WORD, _NO_WAY_BACK = (
     1,
     2,
@@ -131,18 +133,21 @@ class Pointer(Policy):
         tokens, check = cache["tokens"], self._grounding
         chances = tf.nn.softmax(mask_illegal(cache["logits"], self._tables.world.legal(state)))
         best = tf.argmax(chances[:, :-1], axis=1, output_type=tf.int32)
-        chance = tf.reduce_max(chances[:, :-1], axis=1)
-        is_unclear = check.has_unknown_word(tokens) & (chance < _CERTAIN)
-        is_unclear |= check.has_unknown_verb(tokens)
         is_absent = check.names_absent_value(tokens, state, best)
         is_absent |= check.names_stray_number(tokens, state, best)
-        is_later = check.names_later_step(tokens, cache["count"])
-        reason = tf.where(is_unclear, _UNKNOWN_WORD, 0)
-        reason = tf.where(is_absent & (chance < _SURE), _ABSENT, reason)
-        reason = tf.where(is_later & (chance < _CERTAIN), _LATER_STEP, reason)
+        reason = tf.where(check.has_unknown_word(tokens), _UNKNOWN_WORD, 0)
+        reason = tf.where(is_absent, _ABSENT, reason)
+        reason = tf.where(check.names_later_step(tokens, cache["count"]), _LATER_STEP, reason)
+        reason = tf.where(tf.reduce_max(chances[:, :-1], axis=1) < _SURE, reason, 0)
+        reason = tf.where(check.has_unknown_verb(tokens), _UNKNOWN_WORD, reason)
         no_way_back = check.fails_to_undo(tokens, state, best, cache["past_states"])
         reason = tf.where(no_way_back, _NO_WAY_BACK, reason)
-        return tf.maximum(reason, super().refusal(cache, state, rejected))
+
+        # A clear request for the last action stands. It is unusual only as people say "again".
+        again = tf.one_hot(cache["past_actions"][:, 0], chances.shape[1] - 1)
+        same = tf.reduce_sum(again * chances[:, :-1], axis=1)
+        repeats = (same > _CLEAR * (1 - chances[:, -1])) & (same > _PLAUSIBLE)
+        return tf.maximum(reason, tf.where(repeats, 0, super().refusal(cache, state, rejected)))
 
     def _logits(self, cache: Cache, features: RowFeatures, training: bool) -> tf.Tensor:
         slots, words = self._tables.slots, cache["words"]

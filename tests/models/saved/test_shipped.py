@@ -99,7 +99,9 @@ def test_the_row_models_cope_with_how_people_type(name, said, actions):
         ("alchemy", "drain the green one, then drain the first beaker", "not there"),
         ("scene", "The man in red stays", "no change"),
         ("scene", "A man in a black shirt appears on the far left", "does not know 'black'"),
+        ("alchemy", "sniff the purple chemical", "does not know"),
         ("tangrams", "Delete the last two", "several"),
+        ("tangrams", "repeat step 3", "has not happened"),
     ],
 )
 def test_the_row_models_refuse_by_default_and_say_why(name, said, reason):
@@ -141,6 +143,13 @@ def test_a_step_can_be_taken_back(name, first, back):
     start = load(name).world.example_state
     between, after = load(name).follow(start, [first, back]).states
     assert between != after == start
+
+
+def test_a_step_that_no_action_takes_back_is_not_half_undone():
+    model = load("scene")  # Nobody can come on with a hat.
+    prediction = model.follow(model.world.example_state, ["the man in red leaves", "undo that"])
+    assert prediction.abstained == [False, True]
+    assert "undo the last step" in prediction.reasons[1]
 
 
 @pytest.mark.parametrize(
@@ -270,13 +279,15 @@ def test_only_a_model_on_disk_hides_a_shipped_one(tmp_path, monkeypatch):
 )
 @pytest.mark.slow
 def test_the_published_scores_are_those_of_the_shipped_weights(shared, name, split, file):
-    result = json.loads((RESULTS / f"shipped/{name}.json").read_text())
-    if "splits" not in result:
-        result = json.loads((RESULTS / f"compact/{name}.seed{result['seed']}.json").read_text())
+    if split == "dev":
+        splits = json.loads((RESULTS / "refusals.json").read_text())["worlds"][name]
+    else:
+        seed = json.loads((RESULTS / f"shipped/{name}.json").read_text())["seed"]
+        splits = json.loads((RESULTS / f"compact/{name}.seed{seed}.json").read_text())["splits"]
     episodes = worldstep.read(shared / file)
     scores = worldstep.score(episodes, load(name).predict(episodes))
     for metric in ("acc_final", "acc_all") if split == "dev" else ("exact_match",):
-        published = result["splits"][split][metric]
+        published = splits[split][metric]
         assert scores[metric] == pytest.approx(published, abs=0.6)  # one close call
 
 

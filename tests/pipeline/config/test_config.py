@@ -176,7 +176,7 @@ def test_a_presets_cost_is_the_one_that_was_measured(name):
     if config.model.kind == "lstm_cnn" and name != "demo":
         row = name.removeprefix(f"{config.dataset}-")
         cell = json.loads((folder / f"gscan/{row}.{config.dataset}.json").read_text())
-        results, seconds = [{"config": cell["first_config"]}], cell["wall_seconds"]
+        results, seconds = [{"config": cell["first_config"]}], cell["cpu_seconds"]
         assert_same_model_and_training(cell["first_config"], config)
     elif name.endswith("-t5-recursive"):
         cell = json.loads((folder / f"scone/recursive.{config.dataset}.json").read_text())
