@@ -32,9 +32,11 @@ from worldstep.models.training.warm_start import load_earlier_weights
 from worldstep.pipeline.config.resolve import load_config
 
 RUNS = ["8df3866/runs/pointer", "d4e3cf0/runs/pointer", "d4e3cf0/runs/text"]
+RUNS += ["0.2.0/runs/pointer", "0.2.0/runs/text"]
+FORM_RUNS = ["0.2.0/runs/form"]  # A tracker's weights start no training.
 MODELS = ["recursive", "navigator", "pointer", "t5"]
 WEIGHTS = [f"8df3866/weights/{name}.npz" for name in MODELS]
-WEIGHTS += [f"d4e3cf0/weights/{name}.npz" for name in [*MODELS, "relational"]]
+WEIGHTS += [f"{r}/weights/{x}.npz" for r in ("d4e3cf0", "0.2.0") for x in [*MODELS, "relational"]]
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,7 @@ def assert_as_predicted(found):
     np.testing.assert_allclose([confidence for _, confidence in found], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("old_run", RUNS + FORM_RUNS, indirect=True)
 def test_an_old_config_keeps_every_value(old_run, caplog):
     for key in ("format_version", "worldstep_version", "origin"):
         old_run.pop(key, None)
@@ -78,6 +81,7 @@ def test_an_old_config_keeps_every_value(old_run, caplog):
     assert not caplog.records
 
 
+@pytest.mark.parametrize("old_run", RUNS + FORM_RUNS, indirect=True)
 @pytest.mark.slow
 def test_an_old_export_answers_as_it_did(old_run):
     verify_checksums("model")
@@ -142,7 +146,7 @@ def test_old_weights_give_the_same_answer_in_todays_model(releases, name):
     task = build_task(config.model, world, manifest)
     if world.max_actions > 1:
         task.rollout = replace(task.rollout, cap=3)
-    if config.model.kind in ("navigator", "relational"):
+    if config.model.kind in ("navigator", "relational") and not name.startswith("0.2.0"):
         task.policy.start_turn = doubting_between_objects(task.policy, config.model.kind)
     load_earlier_weights(task, path)
     state, said = tf.constant(world.parse(facts["state"])[None]), tf.constant([[facts["said"]]])
