@@ -39,6 +39,13 @@ def pytest_collection_finish():
         )
 
 
+def pytest_runtest_setup(item):
+    # Optimising a graph takes longer than a quick test runs it. The slow tests keep it on.
+    if tf := sys.modules.get("tensorflow"):
+        is_quick = item.get_closest_marker("slow") is None
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_quick})
+
+
 # Keras seeds its initial weights from `random`, and they must not depend on the tests' order.
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup():

@@ -41,6 +41,7 @@ def dev_exact_match(model, config, train_size, folder):
     return np.mean(answers.actions.numpy()[:, 0] == np.array(gold, object))
 
 
+@pytest.mark.slow
 def test_the_navigator_learns_gscan(tmp_path):
     config = TrainConfig(500, 32, learning_rate=2e-2, keep="last", validate_every=500)
     assert dev_exact_match(NavigatorConfig(width=32), config, 4000, tmp_path) > 0.9

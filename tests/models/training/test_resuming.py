@@ -27,6 +27,7 @@ def numbered(step):
     return Checkpoint({"step": step}, {"weights": {"a/b": np.full(3000, step, "f4")}})
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(input_pipeline, "RESHUFFLE_STEPS", 6)
     monkeypatch.setattr(loop, "_CURVE_POINTS", 4)

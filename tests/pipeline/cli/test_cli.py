@@ -102,7 +102,7 @@ def test_light_commands_do_not_import_tensorflow(tmp_path, arguments):
         ("run gscan-rd --out .", "a run would replace its config.json"),
         ("run gscan-rd --out bad.tsv", "bad.tsv: cannot write there"),
         ("predict nowhere bad.tsv", "nowhere: no such model"),
-        ("score bad.tsv bad.tsv", "bad.tsv, line 2: a prediction needs 'states' or 'actions'"),
+        ("score bad.tsv bad.tsv", "bad.tsv, line 1: predictions must be JSON, or a table"),
         ("score bad.tsv other --report ./bad.tsv", "would replace a file that is being scored"),
         ("inspect bad.tsv", "bad.tsv, line 2: bad tangrams state"),
         ("download gscam", "did you mean 'gscan'?"),
