@@ -10,6 +10,9 @@ from worldstep.models.form.blocks import MASKED
 
 # Between distant labels, these costs in nats tell the model when a value is likely to be written.
 _BEFORE_IT_IS_SAID, _WHEN_IT_IS_NOT_SAID = 3.0, 6.0
+# No label contradicts an edit that is later overwritten. If that were free, the model would learn
+# to fill a field with any words until its value is said.
+_OVERWRITTEN = 1.5
 
 
 def next_labelled(labelled: tf.Tensor) -> tf.Tensor:
@@ -37,6 +40,7 @@ def log_likelihood(
         goal[:, :, None], goal[:, None]
     )  # [batch, steps, steps]: they share a label
     so_far = tf.cast(together & (step <= step[:, None]), tf.float32)
+    earlier = tf.cast(together & (step < step[:, None]), tf.float32)
     later = tf.cast(together & (step > step[:, None]), tf.float32)
 
     spoken = tf.cast(said, tf.float32)
@@ -45,5 +49,7 @@ def log_likelihood(
     cost += tf.where(ever & ~by_now, _BEFORE_IT_IS_SAID, 0.0)
     opens = tf.pad(labelled, [[0, 0], [1, 0]], constant_values=True)[:, :-1, None]
     entering = tf.stack([write - cost, tf.where(opens & held, keep, MASKED)])
-    paths = tf.reduce_logsumexp(entering, 0) + later @ keep
+    discount = tf.exp(-_OVERWRITTEN)
+    kept_or_edited = tf.math.log(discount + (1 - discount) * tf.exp(keep))
+    paths = earlier @ kept_or_edited + tf.reduce_logsumexp(entering, 0) + later @ keep
     return tf.reduce_logsumexp(paths[:, None] + (1 - so_far[..., None]) * 2 * MASKED, 2)
