@@ -74,6 +74,10 @@ def test_from_chats_to_a_served_form(tmp_path, monkeypatch):
 
     metrics = json.loads((tmp_path / "runs/form/metrics.json").read_text())
     assert metrics["splits"]["dev"]["acc_final"] >= 80
+    # No label says so, but a field is empty until its value is said.
+    lines = (tmp_path / "runs/form/predictions/dev.jsonl").read_text().splitlines()
+    opening = [[set(form) for form in json.loads(line)["states"][:2]] for line in lines]
+    assert opening == [[{"part"}, {"part", "day"}]] * 10
     assert "saddle" in (tmp_path / "runs/form/report.html").read_text()
     assert (tmp_path / "runs/form/model/saved_model.pb").exists()
 
