@@ -11,8 +11,9 @@ from worldstep.models.form.blocks import MASKED
 # Between distant labels, these costs in nats tell the model when a value is likely to be written.
 _BEFORE_IT_IS_SAID, _WHEN_IT_IS_NOT_SAID = 3.0, 6.0
 # No label contradicts an edit that is later overwritten. If that were free, the model would learn
-# to fill a field with any words until its value is said.
-_OVERWRITTEN = 1.5
+# to fill a field with any words until its value is said. A high cost would stop it from writing
+# the values that people often replace, such as a dish that no restaurant serves.
+_OVERWRITTEN = 0.02
 
 
 def next_labelled(labelled: tf.Tensor) -> tf.Tensor:

@@ -27,7 +27,7 @@ def test_a_final_label_sums_over_every_way_to_reach_it_and_each_extra_edit_costs
         for edit, k, w in zip(edits, keep, write, strict=True):
             chance *= {"keep": k, "write": w, "other": 1 - k - w}[edit]
             holds = {"keep": holds, "write": True, "other": False}[edit]
-        total += chance * holds * np.exp(-1.5) ** max(0, 2 - edits.count("keep"))
+        total += chance * holds * np.exp(-0.02) ** max(0, 2 - edits.count("keep"))
     chances = found(keep, write, [held] * 3, [False] * 3, [False, False, True])
     assert chances[2] == pytest.approx(total, rel=1e-5)
 
@@ -36,6 +36,6 @@ def test_a_value_is_cheapest_to_write_when_it_is_said():
     keep, write, said = [0.5] * 4, [0.25] * 4, [True, False, True, False]
     chances = found(keep, write, [False] * 4, said, [True, False, False, True])
     early, timely, late = 0.25 * 0.5**2 * np.exp(-9), 0.25 * 0.5, 0.25 * np.exp(-6)
-    before = 0.5 + 0.5 * np.exp(-1.5)
+    before = 0.5 + 0.5 * np.exp(-0.02)
     timely, late = before * timely, before**2 * late
     assert chances[[0, 3]] == pytest.approx([0.25, early + timely + late], rel=1e-5)
