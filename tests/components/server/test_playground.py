@@ -77,7 +77,7 @@ def test_a_conversation_is_played_undone_fixed_linked_and_downloaded(url, page, 
     expect(state).to_have_text("1:_ 2:_ 3:ppp 4:oo 5:r 6:_ 7:bbb")
     page.locator("#timeline").press("ArrowLeft")
     expect(state).to_have_text("1:_ 2:_ 3:ppp 4:oo 5:r 6:_ 7:yyg")
-    expect(say(page, HOSTILE)).to_contain_text(re.compile("<img src=x.*Nothing was done.*onerror"))
+    expect(say(page, HOSTILE)).to_contain_text(re.compile(f"{HOSTILE}Nothing was done.*'img'"))
     say(page, "empty the red beaker")
     say(page, "empty the orange beaker")
     page.click("#undo")
