@@ -67,8 +67,8 @@ def assert_as_predicted(found):
     """`found` has the states and the confidences of each episode of dev."""
     stored = [json.loads(line) for line in Path("predictions/dev.jsonl").read_text().splitlines()]
     assert [states for states, _ in found] == [each["states"] for each in stored]
-    expected = [each["confidence"] for each in stored]
-    np.testing.assert_allclose([confidence for _, confidence in found], expected, atol=1e-4)
+    for (_, confidence), each in zip(found, stored, strict=True):
+        np.testing.assert_allclose(confidence, each["confidence"], atol=1e-4)
 
 
 @pytest.mark.parametrize("old_run", RUNS + FORM_RUNS, indirect=True)
