@@ -11,7 +11,7 @@ _STATE = re.compile(r"(?:state|env|world state|world(?= ?\d)) ?(?:after ?)?(\d{1
 _FIRST_STATE = re.compile(r"(initial|init|start|first) ?(state|env|world)?")
 _LAST_STATE = re.compile(r"(final|end|last|next) ?(state|env|world)")
 _SPLIT = re.compile("(data )?split")
-_STATE_START = re.compile(r"\s*(1|grid)\s*:\S", re.IGNORECASE)
+STATE_START = re.compile(r"\s*(1|grid)\s*:\S", re.IGNORECASE)
 _SCONE_STATE = re.compile(r"""(^|[\t,;|])[ "]*(1:\S+ 2:|grid:\d)""", re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
 def looks_like_state(cell: str) -> bool:
     """True of a damaged state too."""
-    return bool(_STATE_START.match(cell)) or " 2:" in cell
+    return bool(STATE_START.match(cell)) or " 2:" in cell
 
 
 def is_scone_header(header: list[str], head: str) -> bool:

@@ -13,10 +13,9 @@ from worldstep.data.utils.limits import TOO_DEEP
 from worldstep.data.utils.progress import log
 
 MAX_HEADING_ROWS = 5
-STATE_START = re.compile(r"(?:1|grid):\S", re.IGNORECASE)
 
 # The mark that stands before a state is the table's delimiter.
-_BEFORE_A_STATE = re.compile(rf"""([\t,;|])[ "]*{STATE_START.pattern}""", re.IGNORECASE)
+_BEFORE_A_STATE = re.compile(r"""([\t,;|])[ "]*(?:1|grid):\S""", re.IGNORECASE)
 _UNCLOSED = "a quotation mark opens a field, and is not closed"
 
 

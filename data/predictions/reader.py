@@ -21,7 +21,8 @@ from worldstep.data.formats.fields import Reading, identifier, is_state, literal
 from worldstep.data.formats.gscan import baseline_tokens, parse_baseline_item, parse_example
 from worldstep.data.formats.json_items import is_json, json_items
 from worldstep.data.formats.known_layouts import describe_layout, pandas_orientation
-from worldstep.data.formats.tables import STATE_START, find_header, table_objects
+from worldstep.data.formats.scone_columns import STATE_START
+from worldstep.data.formats.tables import find_header, table_objects
 from worldstep.data.formats.text import TextFile, open_text
 from worldstep.data.predictions import harnesses
 from worldstep.data.predictions.answers import READERS, Unread
